@@ -1,0 +1,1 @@
+"""The MONAI Bundle: configs, weights and model card."""

@@ -1,0 +1,25 @@
+"""Carotid lumen and wall contours from black-blood MRI."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from polarwall.errors import InputError, NoArteryError
+
+if TYPE_CHECKING:
+    from polarwall.analysis import Analysis
+    from polarwall.pipeline import analyze
+    from polarwall.reading import read
+    from polarwall.scan import Scan
+    from polarwall.settings import Settings
+
+__version__ = "0.1.0"
+__all__ = ["Analysis", "InputError", "NoArteryError", "Scan", "Settings", "analyze", "read"]
+
+_HOMES = {"Analysis": "analysis", "Scan": "scan", "Settings": "settings", "analyze": "pipeline", "read": "reading"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `polarwall --help` does not wait for NumPy and pydicom."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polarwall' has no attribute {name!r}")
+    return getattr(import_module(f"polarwall.{_HOMES[name]}"), name)

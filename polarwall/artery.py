@@ -1,0 +1,59 @@
+"""Arteries and their cross-sections: what the pipeline finds and the simulator knows."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from polarwall.geometry import Array
+
+
+class Side(StrEnum):
+    RIGHT = "right"
+    LEFT = "left"
+
+
+class Name(StrEnum):
+    CCA = "CCA"
+    ICA = "ICA"
+    ECA = "ECA"
+    CAROTID = "carotid"  # The scan does not show which of the three it is.
+
+
+class Reason(StrEnum):
+    """Why a reader should look at a section."""
+
+    UNCERTAIN = "uncertain contour"
+    INTERPOLATED = "interpolated centre"
+    CUT = "cut by the image edge"
+    COARSE = "voxels too coarse"
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """One cross-section. Points are LPS mm; contours are [ray, 3], closed without repeating their first point."""
+
+    position_mm: float
+    length_mm: float  # The stretch of artery that this section stands for.
+    centre_mm: Array
+    normal: Array  # Of the plane that holds the contours.
+    direction: Array  # Contours are projected along this before they are measured.
+    lumen_mm: Array = field(repr=False)
+    outer_mm: Array = field(repr=False)
+    lumen_consistency: float = 1.0
+    wall_consistency: float = 1.0
+    lumen_sd_mm: float = 0.0  # How far the contour may be off along a ray, averaged over the rays.
+    outer_sd_mm: float = 0.0
+    uncertainty: float = 0.0
+    reasons: tuple[Reason, ...] = ()
+
+    @property
+    def needs_review(self) -> bool:
+        return bool(self.reasons)
+
+
+@dataclass(frozen=True, eq=False)
+class Artery:
+    """A named artery, with its sections in order towards the head."""
+
+    side: Side
+    name: Name
+    sections: tuple[Section, ...] = field(repr=False)

@@ -1,0 +1,1 @@
+"""Scoring an analysis against truth."""

@@ -1,0 +1,76 @@
+"""Where voxels lie in the patient. Points are LPS millimetres: x to the left, y to the back, z to the head."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+LEFT, BACK, HEAD = np.eye(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The shape of a 3D array, and the 4 × 4 map from its indices to the centres of its voxels."""
+
+    shape: tuple[int, ...]
+    affine: Array
+
+    @property
+    def spacing_mm(self) -> Array:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def axes(self) -> Array:
+        """[array axis, 3]: the unit vector along which each index rises."""
+        return (self.affine[:3, :3] / self.spacing_mm).T
+
+    def to_mm(self, indices: ArrayLike) -> Array:
+        return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, points_mm: ArrayLike) -> Array:
+        return (np.asarray(points_mm) - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def contains(self, points_mm: ArrayLike) -> Array:
+        """Whether each point lies within some voxel."""
+        index = self.to_index(points_mm)
+        return np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5), axis=-1)
+
+    def part(self, start: ArrayLike, shape: ArrayLike, step: ArrayLike = 1.0) -> "Grid":
+        """A grid along the same axes, with `start` and `step` in this grid's indices."""
+        affine = self.affine.copy()
+        affine[:3, :3] *= np.asarray(step)
+        affine[:3, 3] = self.to_mm(start)
+        return Grid(tuple(int(n) for n in np.asarray(shape)), affine)
+
+    @staticmethod
+    def around(centre_mm: ArrayLike, axes: Array, spacing_mm: ArrayLike, shape: ArrayLike) -> "Grid":
+        """The grid whose middle is `centre_mm` and whose indices rise along the rows of `axes`."""
+        affine = np.eye(4)
+        affine[:3, :3] = axes.T * np.asarray(spacing_mm)
+        affine[:3, 3] = np.asarray(centre_mm) - affine[:3, :3] @ ((np.asarray(shape) - 1) / 2)
+        return Grid(tuple(int(n) for n in np.asarray(shape)), affine)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def plane_axes(normals: Array) -> Array:
+    """[..., 2, 3]: two unit vectors in each plane. In an axial plane they point left and back."""
+    hint = np.where(np.abs(normals[..., :1]) < 0.99, LEFT, -HEAD)
+    first = unit(hint - normals * np.sum(hint * normals, axis=-1, keepdims=True))
+    return np.stack([first, np.cross(normals, first)], axis=-2)
+
+
+def ray_directions(count: int) -> Array:
+    """[count, 2]: evenly spaced unit vectors, turning from a plane's first axis towards its second."""
+    angles = np.arange(count) * (2 * np.pi / count)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+
+
+def arc_length_mm(points_mm: Array) -> Array:
+    """The distance of each point from the first, along the line through them all."""
+    return np.concatenate([[0.0], np.cumsum(np.linalg.norm(np.diff(points_mm, axis=0), axis=1))])

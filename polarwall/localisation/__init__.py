@@ -1,0 +1,1 @@
+"""A Scan to candidate lumen centres."""

@@ -1,0 +1,1 @@
+"""Contours to areas, thicknesses and summaries."""

@@ -1,0 +1,1 @@
+"""The four networks, and the engines that run them."""

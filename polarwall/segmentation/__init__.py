@@ -1,0 +1,1 @@
+"""A centreline to lumen and outer contours."""

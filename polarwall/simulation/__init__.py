@@ -1,0 +1,1 @@
+"""Random necks with exact truth, and a scanner to image them."""

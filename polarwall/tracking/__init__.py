@@ -1,0 +1,1 @@
+"""Candidate centres to one centreline a side."""

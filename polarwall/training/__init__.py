@@ -1,0 +1,1 @@
+"""Training the networks on simulation. Needs the torch extra."""
