@@ -1,7 +1,17 @@
-"""The choices that a site can make."""
+"""The choices that a site can make, and the YAML file that holds them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+from polarwall.errors import InputError
+
+MAX_SETTINGS_BYTES = 100_000
+BLANKS = ("", "~", "null")
+TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 class Plane(StrEnum):
@@ -9,7 +19,100 @@ class Plane(StrEnum):
     ACQUIRED = "acquired"  # Measure in the scan's axial slices, as their readers do.
 
 
+class Weighting(StrEnum):
+    T1 = "T1"
+    T2 = "T2"
+    PD = "PD"
+
+
+class Dimensions(StrEnum):
+    TWO = "2D"
+    THREE = "3D"
+
+
+@dataclass(frozen=True)
+class SeriesRule:
+    """Which series of an exam may be chosen. None allows any."""
+
+    description: str | None = None  # Part of the series' description, in any letter case; * and ? are wildcards.
+    weighting: Weighting | None = None
+    dimensions: Dimensions | None = None
+    post_contrast: bool | None = None
+
+
 @dataclass(frozen=True)
 class Settings:
     plane: Plane = Plane.NORMAL
     review_above: float = 0.3  # A section whose uncertainty is higher is marked for review.
+    series: SeriesRule = SeriesRule()
+
+
+def load_settings(path: str | PathLike[str]) -> Settings:
+    """Read a YAML file. What it leaves out keeps its default."""
+    import yaml
+
+    path = Path(path)
+    try:
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_SETTINGS_BYTES:,} bytes for settings. Check the path.")
+        # Nodes keep their line and their text, so a description such as 010 or NO is not made a number or a truth.
+        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path of the settings file.") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"Line {mark.line + 1} of {path}" if mark else path
+        remedy = "Write `name: value` lines in UTF-8, indent with spaces, and quote text that starts with * or ?."
+        raise InputError(f"{place} is not valid YAML. {remedy}") from error
+    return Settings() if root is None or _is_blank(root) else _build(Settings, root, path)
+
+
+def _is_blank(node: Any) -> bool:
+    return node.id == "scalar" and node.value.lower() in BLANKS
+
+
+def _refusal(node: Any, path: Path, fault: str) -> InputError:
+    return InputError(f"Line {node.start_mark.line + 1} of {path}: {fault}")
+
+
+def _build(kind: Any, node: Any, path: Path) -> Any:
+    """A dataclass from a YAML mapping, following the types of its fields."""
+    kinds = get_type_hints(kind)
+    if node.id != "mapping":
+        raise _refusal(node, path, f"expected `name: value` lines, with names from: {', '.join(kinds)}.")
+    nodes = {}
+    for key, value in node.value:
+        name = key.value.lower().replace("-", "_") if key.id == "scalar" else ""
+        if name not in kinds:
+            raise _refusal(key, path, f"there is no setting {name!r} here. Use one of: {', '.join(kinds)}.")
+        if name in nodes:
+            raise _refusal(key, path, f"{name} is set twice. Remove one.")
+        nodes[name] = value
+    return kind(**{name: _value(name, kinds[name], n, path) for name, n in nodes.items() if not _is_blank(n)})
+
+
+def _value(name: str, kind: Any, node: Any, path: Path) -> Any:
+    kind = (get_args(kind) or (kind,))[0]  # Of `X | None`, X.
+    if is_dataclass(kind):
+        return _build(kind, node, path)
+    if node.id != "scalar":
+        raise _refusal(node, path, f"{name} takes a single value. Quote text that has brackets.")
+    text = node.value.strip()
+    if kind is str:
+        return text
+    if kind is float:
+        if (number := _number(text)) is None:
+            raise _refusal(node, path, f"{name} is {text!r}. Write a number of 0 or more, such as 0.3.")
+        return number
+    choices = TRUTHS if kind is bool else {member.lower(): member for member in kind}
+    if text.lower() not in choices:
+        raise _refusal(node, path, f"{name} is {text!r}. Write one of: {', '.join(TRUTHS if kind is bool else kind)}.")
+    return choices[text.lower()]
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if 0 <= number < math.inf else None

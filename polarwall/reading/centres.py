@@ -1,0 +1,100 @@
+"""Centres files: lumen centres in a CSV, as a spreadsheet saves it."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from polarwall.artery import Name, Side
+from polarwall.centreline import Centreline
+from polarwall.errors import InputError
+from polarwall.reading.damage import refusing_damage
+
+MAX_BYTES = 5_000_000
+MAX_CENTRES = 5_000  # Six arteries at 1 mm need under 1,000.
+MAX_COORDINATE_MM = 5_000.0  # Beyond any scanner's table.
+DELIMITERS = ",;\t|"
+COORDINATES = ("x_mm", "y_mm", "z_mm")
+REQUIRED = ("side", *COORDINATES)
+SIDES = {"left": Side.LEFT, "right": Side.RIGHT, "l": Side.LEFT, "r": Side.RIGHT}
+NAMES = {name.lower(): name for name in Name}
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+T = TypeVar("T")
+
+
+def read_centres(path: str | PathLike[str]) -> list[Centreline]:
+    """One Centreline for each side and artery, in the file's order."""
+    path = Path(path)
+    points: dict[tuple[Side, Name], list[list[float]]] = defaultdict(list)
+    for count, (place, row) in enumerate(_rows(path), 1):
+        if count > MAX_CENTRES:
+            raise InputError(f"{path} has more than the limit of {MAX_CENTRES:,} centres. Keep about one a millimetre.")
+        side = _word(place, "side", row["side"], SIDES)
+        name = _word(place, "artery", row.get("artery", Name.CAROTID), NAMES)
+        point = [_coordinate(place, column, row[column]) for column in COORDINATES]
+        if points[side, name][-1:] == [point]:
+            raise InputError(f"{place} repeats the previous centre of the {side} {name}. Remove one of the two.")
+        points[side, name].append(point)
+    if not points:
+        raise InputError(f"{path} has no centres. Add a row for each, below the header.")
+    return [
+        Centreline(side, np.array(line), (name,) * len(line), np.zeros(len(line), bool))
+        for (side, name), line in points.items()
+    ]
+
+
+def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row that holds anything, by column, with its place for messages."""
+    with refusing_damage(path):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BYTES / 1e6:g} MB for a centres file. Check the path.")
+        # The columns that count are ASCII, so a note in another encoding does no harm.
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        start, delimiter, columns = _find_header(path, lines)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        rows = [(start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    for number, cells in rows:
+        place = f"Line {number} of {path}"
+        if not any(cells) or cells[0].startswith("#") or _columns(cells) == columns:
+            continue
+        if any(cells[max(index for index, column in enumerate(columns) if column) + 1 :]):
+            raise InputError(f"{place} has more cells than the header. With decimal commas, separate cells by ';'.")
+        yield place, dict(zip(columns, cells + [""] * len(columns), strict=False))
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The header's line number, delimiter and columns. A title may stand above it."""
+    for number, line in enumerate(lines, 1):
+        for delimiter in DELIMITERS if "side" in line.lower() else "":
+            columns = _columns(next(csv.reader([line], delimiter=delimiter)))
+            if set(REQUIRED) <= set(columns):
+                if twice := [column for column in (*REQUIRED, "artery") if columns.count(column) > 1]:
+                    raise InputError(f"{path} has two columns named {twice[0]}. Remove or rename one.")
+                return number, delimiter, columns
+    raise InputError(f"{path} has no header with the columns {', '.join(REQUIRED)}. Add one, and save as CSV UTF-8.")
+
+
+def _columns(cells: list[str]) -> list[str]:
+    """`X (mm)` is `x_mm`."""
+    return ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+
+
+def _word(place: str, column: str, text: str, meanings: Mapping[str, T]) -> T:
+    if text.lower() not in meanings:
+        choices = ", ".join(dict.fromkeys(map(str, meanings.values())))
+        raise InputError(f"{place} has {text[:40]!r} for {column}. Write one of: {choices}.")
+    return meanings[text.lower()]
+
+
+def _coordinate(place: str, column: str, text: str) -> float:
+    """A comma is a decimal mark: no coordinate in a neck needs a thousands separator."""
+    number = text.replace("−", "-")
+    if not NUMBER.fullmatch(number) or abs(value := float(number.replace(",", "."))) > MAX_COORDINATE_MM:
+        raise InputError(f"{place} has {text[:40]!r} for {column}. Write a position in millimetres, such as -12.5.")
+    return value

@@ -1,0 +1,30 @@
+"""Turns whatever a library makes of a damaged file into a refusal."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from polarwall.errors import InputError
+
+
+def damaged(name: object) -> str:
+    return f"{name} is damaged or cut short. Copy or export it again."
+
+
+@contextmanager
+def refusing_damage(name: object) -> Iterator[None]:
+    """Parsers raise almost any exception on bad bytes. Their messages and warnings may quote a patient's details."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot open {name}. Check that it exists and that you may read it.") from error
+    except Exception as error:
+        raise InputError(damaged(name)) from error
+
+
+def printable(text: object) -> str:
+    """Text from a header or a file's name, without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in str(text)).strip()

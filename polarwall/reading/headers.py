@@ -1,0 +1,69 @@
+"""Reads a DICOM file only as far as is needed to know what it shows."""
+
+import zlib
+from typing import IO
+
+from pydicom import Dataset
+from pydicom.filereader import read_partial
+from pydicom.tag import BaseTag
+from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
+
+from polarwall.errors import InputError
+from polarwall.reading import limits
+from polarwall.reading.files import File
+
+PREAMBLE_BYTES = 128
+FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file starts when it was saved without a preamble.
+META_BYTES = 1024  # Enough to hold the transfer syntax.
+LAST_CLASSIC_TAG = 0x0028FFFF  # Later groups are vendors' own, and take longer to parse than all the rest.
+NUMBER_OF_FRAMES = 0x00280008
+LAST_FUNCTIONAL_GROUP = 0x52009230
+DIRECTORY_GROUP = 0x0004
+CHUNK_BYTES = 2**16
+
+
+def looks_like_dicom(file: File) -> bool:
+    with file.open() as stream:
+        return stream.read(PREAMBLE_BYTES + 4)[PREAMBLE_BYTES:] == b"DICM"
+
+
+def read_header(file: File) -> Dataset | None:
+    """The elements before the pixels, or None if the file is not DICOM."""
+    with file.open() as stream:
+        start = stream.read(META_BYTES)
+        if start[PREAMBLE_BYTES : PREAMBLE_BYTES + 4] != b"DICM" and not start.startswith(FIRST_GROUPS):
+            return None
+        deflated = DeflatedExplicitVRLittleEndian.encode() in start
+        if file.size > limits.MAX_FILE_BYTES or (deflated and _inflates_too_far(stream, start)):
+            limit = limits.MAX_FILE_BYTES / 1e9
+            raise InputError(f"{file.name} holds more than the limit of {limit:g} GB. Export it as single slices.")
+        stream.seek(0)
+        return read_partial(stream, _Stop(), force=True)  # type: ignore[arg-type]
+
+
+def sop_classes(header: Dataset) -> list[UID]:
+    """What kind of object the file says that it is. It says so twice, and either may be stripped."""
+    stated = header.get("SOPClassUID"), header.file_meta.get("MediaStorageSOPClassUID")
+    return [UID(str(uid)) for uid in stated if uid]
+
+
+class _Stop:
+    """Tells pydicom where to stop: after the image's description or, in a multi-frame file, after its frames'."""
+
+    last = LAST_CLASSIC_TAG
+
+    def __call__(self, tag: BaseTag, vr: str | None, length: int) -> bool:
+        number = int(tag)
+        if number == NUMBER_OF_FRAMES:
+            self.last = LAST_FUNCTIONAL_GROUP
+        return number > self.last or number >> 16 == DIRECTORY_GROUP
+
+
+def _inflates_too_far(stream: IO[bytes], start: bytes) -> bool:
+    """pydicom inflates a deflated file whole, so first measure it a piece at a time."""
+    length_at = PREAMBLE_BYTES + 12
+    stream.seek(length_at + 4 + int.from_bytes(start[length_at : length_at + 4], "little"))
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while size <= limits.MAX_FILE_BYTES and (chunk := stream.read(CHUNK_BYTES)):
+        size += len(inflater.decompress(chunk))
+    return size > limits.MAX_FILE_BYTES

@@ -1,0 +1,83 @@
+"""Decodes the pixels of a stack."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+
+import numpy as np
+from pydicom import Dataset, dcmread, uid
+from pydicom.pixels import iter_pixels
+from pydicom.pixels.utils import get_expected_length
+
+from polarwall.errors import InputError
+from polarwall.geometry import Array
+from polarwall.reading.damage import damaged, refusing_damage
+from polarwall.reading.files import File
+from polarwall.reading.frames import Frame
+from polarwall.reading.slices import Slice
+
+
+def check_length(slices: Sequence[Slice]) -> None:
+    """Refuse a file that is too short for the uncompressed slices that its header promises."""
+    frame = slices[0].frame
+    if _syntax(frame.header) in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian):
+        bits = len(slices) * math.prod(slices[0].size) * frame.vector("BitsAllocated", 1)[0]
+        if frame.file.size * 8 < bits:
+            raise InputError(damaged(frame.file.name))
+
+
+def read_pixels(slices: Sequence[Slice]) -> Array:
+    """[slice, row, column], bright for a strong signal, in the stored type unless it has to be rescaled."""
+    frames = [part.frame for part in slices]
+    scales = [_scale(frame) for frame in frames]
+    inverted = frames[0].text("PhotometricInterpretation") == "MONOCHROME1"
+    as_stored = not inverted and set(scales) == {(1, 0)}
+    voxels = np.empty(0)
+    for place, pixels in _decode(frames):
+        if not voxels.size:
+            dtype = pixels.dtype.newbyteorder("=") if as_stored else np.float32
+            voxels = np.empty((len(frames), *pixels.shape), dtype)
+        slope, intercept = scales[place]
+        voxels[place] = pixels if as_stored else pixels * slope + intercept
+    return np.subtract(voxels.max(), voxels, out=voxels) if inverted else voxels
+
+
+def _scale(frame: Frame) -> tuple[float, float]:
+    with refusing_damage(frame.name):
+        slope, intercept = (
+            frame.vector(keyword, 1)[0] if frame.values(keyword) else default
+            for keyword, default in (("RescaleSlope", 1.0), ("RescaleIntercept", 0.0))
+        )
+    if slope == 0:
+        raise InputError(f"{frame.name} has a RescaleSlope of 0, which erases it. Export it again.")
+    return slope, intercept
+
+
+def _decode(frames: Sequence[Frame]) -> Iterator[tuple[int, Array]]:
+    """Each frame's place in `frames`, and its pixels. Every file is read once."""
+    places: dict[File, list[int]] = defaultdict(list)
+    for place, frame in enumerate(frames):
+        places[frame.file].append(place)
+    for file, own in places.items():
+        with refusing_damage(file.name):
+            decoded = iter_pixels(_read_image(file), indices=[frames[place].index for place in own])
+            yield from zip(own, decoded, strict=True)
+
+
+def _read_image(file: File) -> Dataset:
+    with file.open() as stream:
+        image = dcmread(BytesIO(stream.read()), force=True)  # Reading to the end makes a zip check its checksum.
+    syntax = image.file_meta.TransferSyntaxUID = _syntax(image)
+    if image.SamplesPerPixel != 1 or image.PhotometricInterpretation not in ("MONOCHROME1", "MONOCHROME2"):
+        raise InputError(f"{file.name} is not a greyscale image. Export the scanner's original images.")
+    if not syntax.is_encapsulated and len(image.PixelData) - get_expected_length(image) not in (0, 1):
+        raise InputError(damaged(file.name))
+    return image
+
+
+def _syntax(header: Dataset) -> uid.UID:
+    """A file saved without its meta information states none, and pydicom works out the encoding."""
+    implicit, _ = header.original_encoding
+    found = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+    return header.file_meta.get("TransferSyntaxUID") or found

@@ -1,0 +1,93 @@
+"""Formats that hold one volume in one file: NIfTI, NRRD and MetaImage."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polarwall.errors import InputError
+from polarwall.geometry import Array, Grid
+from polarwall.reading.damage import damaged, refusing_damage
+from polarwall.reading.limits import check_voxels
+from polarwall.scan import Scan
+
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+MM_PER_UNIT = {"meter": 1000.0, "mm": 1.0, "micron": 0.001, "unknown": 1.0}
+MAX_SKEW = 0.01  # The cosine between two axes that rounding can explain.
+
+
+def is_volume(path: Path) -> bool:
+    return path.name.lower().endswith((*NIFTI_SUFFIXES, *ITK_READERS)) and not os.path.isdir(path)  # noqa: PTH112
+
+
+def read_volume(path: Path) -> Scan:
+    with refusing_damage(path):
+        path.open("rb").close()  # The libraries would call a missing or forbidden file a damaged one.
+        voxels, grid = _read_itk(path) if path.suffix.lower() in ITK_READERS else _read_nifti(path)
+    if voxels.dtype.kind == "f":
+        voxels = np.nan_to_num(voxels.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
+    return Scan(voxels.astype(voxels.dtype.newbyteorder("="), copy=False).reshape(grid.shape, order="A"), grid.affine)
+
+
+def _checked_grid(path: Path, shape: tuple[int, ...], affine: Array, greyscale: bool) -> Grid:
+    """Everything that can be refused before the voxels are read."""
+    if not greyscale:
+        raise InputError(f"{path} holds colours, vectors or complex numbers. Save the magnitude image alone.")
+    if any(length != 1 for length in shape[3:]):
+        raise InputError(f"{path} holds several volumes ({' × '.join(map(str, shape))}). Save the one to analyse.")
+    if min(shape) < 1 or not np.isfinite(affine).all():
+        raise InputError(damaged(path))
+    grid = Grid((*shape, 1, 1)[:3], affine)
+    check_voxels(grid.shape, grid.spacing_mm.tolist(), path)
+    if not np.allclose(grid.axes @ grid.axes.T, np.eye(3), atol=MAX_SKEW):
+        raise InputError(f"{path} is sheared: its axes are not at right angles. Convert the original images again.")
+    return grid
+
+
+def _read_nifti(path: Path) -> tuple[Array, Grid]:
+    import nibabel as nib
+
+    kind = type(nib.load(path))
+    with nib.openers.ImageOpener(str(path)) as stream:
+        image: Any = kind.from_file_map({"image": nib.FileHolder(fileobj=stream.fobj)}, mmap=False)  # type: ignore
+        greyscale = image.get_data_dtype().kind in "iuf"
+        grid = _checked_grid(path, image.shape, _nifti_affine(path, image.header), greyscale)
+        as_stored = (image.dataobj.slope, image.dataobj.inter) == (1, 0)
+        voxels = np.asarray(image.dataobj, None if as_stored else np.float32)
+        if stream.read(1):  # Reaching the end also makes gzip check its checksum.
+            raise InputError(f"{path} holds more data than its header describes. Convert the original images again.")
+    return voxels, grid
+
+
+def _nifti_affine(path: Path, header: Any) -> Array:
+    forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
+    if not forms:
+        raise InputError(f"{path} has no orientation, so left and right are unknown. Convert it again with dcm2niix.")
+    if np.linalg.det(forms[0]) * np.linalg.det(forms[-1]) < 0:
+        raise InputError(f"The sform and qform of {path} disagree on left and right. Convert it again with dcm2niix.")
+    affine = RAS_TO_LPS @ forms[0]
+    affine[:3] *= MM_PER_UNIT[header.get_xyzt_units()[0]]
+    return affine
+
+
+def _read_itk(path: Path) -> tuple[Array, Grid]:
+    try:
+        import itk
+    except ImportError as error:
+        install = 'pip install ".[itk]"'
+        raise InputError(f"Reading {path} needs ITK. In polarwall's folder, run: {install}") from error
+
+    header = getattr(itk, ITK_READERS[path.suffix.lower()]).New(FileName=str(path))
+    header.ReadImageInformation()
+    axes = range(header.GetNumberOfDimensions())
+    if len(axes) < 3:
+        raise InputError(f"{path} is a 2D picture with no place in the patient. Save it as a volume.")
+    affine = np.eye(4)
+    for axis in range(3):
+        affine[:3, axis] = np.multiply(header.GetDirection(axis)[:3], header.GetSpacing(axis))
+        affine[axis, 3] = header.GetOrigin(axis)
+    grid = _checked_grid(path, tuple(map(header.GetDimensions, axes)), affine, header.GetNumberOfComponents() == 1)
+    return itk.array_from_image(itk.imread(str(path), imageio=header)).T, grid
