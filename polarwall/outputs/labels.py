@@ -55,7 +55,7 @@ def write_labels(labels: Array, grid: Grid, path: Path) -> None:
 
 def _with_neighbours(arteries: Sequence[Artery]) -> Iterator[tuple[Artery, Section | None, Section, Section | None]]:
     """Each section between the one before and the one after. The common carotid runs on into the internal."""
-    chains = defaultdict(list)
+    chains: dict[tuple[Side, Name], list[tuple[Artery, Section]]] = defaultdict(list)
     for artery in sorted(arteries, key=label_values):
         chain = chains[artery.side, Name.CCA if artery.name == Name.ICA else artery.name]
         chain += [(artery, section) for section in artery.sections]
@@ -67,7 +67,7 @@ def _with_neighbours(arteries: Sequence[Artery]) -> Iterator[tuple[Artery, Secti
 
 def _thickness_mm(section: Section) -> float:
     """Of the slab that a section stands for, across its plane."""
-    return section.length_mm * abs(section.normal @ section.direction)
+    return section.length_mm * abs(float(section.normal @ section.direction))
 
 
 def _slab(grid: Grid, before: Section | None, section: Section, after: Section | None, slice_mm: float) -> Array:

@@ -62,7 +62,7 @@ def _view(analysis: Analysis) -> View:
     stride = 1 if scan.slice_axis is not None else math.ceil((high[0] - low[0]) / MAX_PICTURES_3D)
     low[0] += (high[0] - low[0] - 1) % stride // 2
     voxels = scan.voxels[low[0] : high[0] : stride, low[1] : high[1], low[2] : high[2]]
-    size = np.maximum(np.round(voxels.shape[1:] * grid.spacing_mm[1:] / PIXEL_MM), 1)
+    size = np.maximum(np.round(grid.spacing_mm[1:] * voxels.shape[1:] / PIXEL_MM), 1)
     step = voxels.shape[1:] / size
     start = low + np.array([0, *(step - 1) / 2])
     return View(voxels, grid.part(start, (len(voxels), *size), (stride, *step)))
@@ -86,7 +86,7 @@ def _nearest_pictures(artery: Artery, grid: Grid) -> Array:
 
 def _grey(brightness: Array, shape: tuple[int, ...]) -> Array:
     enlarged = Image.fromarray(np.ascontiguousarray(brightness)).resize((shape[1], shape[0]), Image.Resampling.BICUBIC)
-    return np.repeat((np.clip(enlarged, 0, 1) * 255).astype(np.uint8)[..., None], 3, axis=-1)
+    return np.repeat((np.asarray(enlarged).clip(0, 1) * 255).astype(np.uint8)[..., None], 3, axis=-1)
 
 
 def _outline(picture: Array, labels: Array, artery: Artery, marked: bool) -> None:

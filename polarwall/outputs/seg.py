@@ -91,7 +91,7 @@ def _description(segment: Segment, filing: Filing) -> hd.seg.SegmentDescription:
 
 def _stand_in(image: Dataset, index: int) -> Dataset:
     """highdicom takes a multi-frame source only whole, so it is given each slice as a file named by its index."""
-    stand_in = Dataset({tag: element for tag, element in image.items() if "SOP" not in element.keyword})
+    stand_in = Dataset({element.tag: element for element in image if "SOP" not in element.keyword})
     stand_in.SOPClassUID = MRImageStorage
     stand_in.SOPInstanceUID = str(index)
     return stand_in

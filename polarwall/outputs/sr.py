@@ -6,7 +6,6 @@ So the groups of an artery's lumen and of its wall both carry that artery's summ
 
 import highdicom as hd
 from pydicom import Dataset
-from pydicom.sr.coding import Code
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
@@ -16,7 +15,7 @@ from polarwall.outputs.seg import Segment
 from polarwall.outputs.tables import RESEARCH_USE, summary_of
 from polarwall.reading.source import derived_uid
 
-DEVICE = Code("121007", "DCM", "Device")
+DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
 
 
 def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: Filing) -> Dataset:

@@ -29,6 +29,7 @@ class Acquisition:
     description: str
     scanner: str
     dimensions: str  # 2D or 3D.
+    echo_ms: float | None
     localiser: bool
     derived: bool
     magnitude: bool
@@ -36,6 +37,11 @@ class Acquisition:
     weighting: Weighting | None
     agent_given: bool
     named_post_contrast: bool
+
+    @property
+    def incidental(self) -> bool:
+        """Whether any original black-blood series would be chosen before this one."""
+        return self.localiser or self.derived or self.black_blood is False
 
     @property
     def contrast(self) -> str:
@@ -47,6 +53,7 @@ def describe(frame: Frame) -> Acquisition:
     image_type = frame.text("FrameType", "ImageType").upper()
     description = frame.text("SeriesDescription", "ProtocolName")[:DESCRIPTION_LENGTH]
     number = frame.number("SeriesNumber")
+    echo_ms = frame.number("EffectiveEchoTime", "EchoTime")
     black_blood = _is_black_blood(frame)
     time = frame.text("SeriesTime", "AcquisitionTime")
     agent = frame.text("ContrastBolusAgent").upper()
@@ -59,11 +66,12 @@ def describe(frame: Frame) -> Acquisition:
         description=description,
         scanner=f"{frame.text('Manufacturer')} {frame.text('ManufacturerModelName')}".strip(),
         dimensions=frame.text("MRAcquisitionType"),
+        echo_ms=echo_ms,
         localiser=any(word in image_type for word in ("LOCALIZER", "PROJECTION", "SCOUT")),
         derived=any(word in image_type for word in ("DERIVED", "SECONDARY", "REFORMATTED")),
         magnitude=not NOT_MAGNITUDE.search(frame.text("ComplexImageComponent") or image_type),
         black_blood=black_blood,
-        weighting=_weighting(frame, black_blood),
+        weighting=_weighting(frame, echo_ms, black_blood),
         agent_given=agent not in NO_AGENT or bool(frame.header.get("ContrastBolusAgentSequence")),
         named_post_contrast=bool(POST_CONTRAST_WORDS.search(description)),
     )
@@ -92,8 +100,8 @@ def _is_black_blood(frame: Frame) -> bool | None:
     return True if repetition_ms or flip_deg else None
 
 
-def _weighting(frame: Frame, black_blood: bool | None) -> Weighting | None:
-    echo_ms, repetition_ms = frame.number("EffectiveEchoTime", "EchoTime"), frame.number("RepetitionTime")
+def _weighting(frame: Frame, echo_ms: float | None, black_blood: bool | None) -> Weighting | None:
+    repetition_ms = frame.number("RepetitionTime")
     if black_blood is False or not echo_ms or not repetition_ms:
         return STATED_WEIGHTINGS.get(frame.text("AcquisitionContrast"))
     if echo_ms >= T2_FROM_TE_MS:

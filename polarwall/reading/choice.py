@@ -7,6 +7,8 @@ import numpy as np
 
 from polarwall.errors import InputError
 from polarwall.geometry import HEAD
+from polarwall.reading.exam import Exam
+from polarwall.reading.limits import voxel_problem
 from polarwall.reading.stacks import Stack
 from polarwall.scan import Scan
 from polarwall.settings import SeriesRule, Weighting
@@ -16,9 +18,22 @@ ACROSS_THE_NECK = np.cos(np.radians(45))
 MAX_LISTED = 12
 
 
-def choose(stacks: Sequence[Stack], series: str | int | None, rule: SeriesRule) -> Stack:
-    """The best stack, even if it is broken: falling back on another contrast would hide the fault."""
-    allowed = _following(stacks, rule) if series is None else _named(stacks, str(series).strip())
+def choose(exam: Exam, series: str | int | None, rule: SeriesRule) -> Stack:
+    """If the best stack is broken it is refused, since falling back on another contrast would hide the fault."""
+    if series is None and exam.lost:
+        raise InputError(f"{exam.lost[0]} If its series is not needed, choose another with --series.")
+    stacks = exam.stacks
+    stack = _best(_following(stacks, rule) if series is None else _named(stacks, str(series).strip()), stacks)
+    if problem := problem_of(stack):
+        raise InputError(f"Series {stack.label} cannot be analysed. {problem}")
+    return stack
+
+
+def problem_of(stack: Stack) -> str | None:
+    return stack.problem or voxel_problem(stack.grid, "It")
+
+
+def _best(allowed: list[Stack], stacks: Sequence[Stack]) -> Stack:
     if len({stack.acquisition.patient for stack in allowed}) > 1:
         raise _ask("The input holds more than one patient.", allowed)
     allowed = [stack for stack in allowed if not stack.acquisition.localiser] or allowed
@@ -74,8 +89,7 @@ def _follows_contrast(stack: Stack, stacks: Sequence[Stack]) -> bool:
 def _are_repeats(stacks: Sequence[Stack]) -> bool:
     """Whether these are one protocol run several times in one study, as when the patient moved."""
     protocols = {
-        (s.acquisition.study_uid, s.grid.shape, *s.grid.spacing_mm.round(2), s.slices[0].frame.number("EchoTime"))
-        for s in stacks
+        (s.acquisition.study_uid, s.grid.shape, *s.grid.spacing_mm.round(2), s.acquisition.echo_ms) for s in stacks
     }
     series = {stack.acquisition.series_uid for stack in stacks}
     moments = {(stack.acquisition.time, stack.acquisition.number) for stack in stacks}

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pydicom import config, uid
+from pydicom import Dataset, config, uid
 
 from polarwall.errors import InputError
+from polarwall.reading.acquisition import describe
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.files import File, open_files
 from polarwall.reading.frames import Frame, frames_of
-from polarwall.reading.headers import looks_like_dicom, read_header, sop_classes
+from polarwall.reading.headers import has_dicom_prefix, read_header, sop_classes
 from polarwall.reading.pixels import check_length
 from polarwall.reading.slices import Slice, place
 from polarwall.reading.stacks import Stack, stack_slices
@@ -20,66 +21,91 @@ from polarwall.reading.stacks import Stack, stack_slices
 MR_CLASSES = {uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage}
 
 
+@dataclass(frozen=True)
+class Exam:
+    stacks: list[Stack]
+    lost: list[str]  # What is wrong with series of which nothing could be read, and which might have been the best.
+
+
+@dataclass(frozen=True)
+class _Fault:
+    message: str
+    series_uid: str = ""  # As much of it as could be read.
+    incidental: bool = False  # In a projection, a reformat or an angiogram. These often have no geometry.
+
+    def spoils(self, stack: Stack) -> bool:
+        facts = stack.acquisition
+        return facts.series_uid.startswith(self.series_uid) and (facts.incidental or not self.incidental)
+
+
 @dataclass
 class _Findings:
     slices: list[Slice] = field(default_factory=list)
-    faults: dict[str, str] = field(default_factory=dict)  # By the UID of the series that each spoils.
+    faults: list[_Fault] = field(default_factory=list)
     other_kinds: set[str] = field(default_factory=set)  # DICOM, but not MR images.
     unknown: list[File] = field(default_factory=list)  # Not DICOM, as far as can be seen.
 
 
 @contextmanager
-def open_exam(path: Path) -> Iterator[list[Stack]]:
+def open_exam(path: Path) -> Iterator[Exam]:
     """The stacks in a folder, zip or file. Their pixels can be read until the block ends."""
-    with open_files(path) as files, config.disable_value_validation():
+    with open_files(path) as files, config.disable_value_validation(), refusing_damage(f"A header in {path}"):
         found = _Findings()
         for file in files:
-            with refusing_damage(file.name):
-                _examine(file, found)
+            try:
+                with refusing_damage(file.name):
+                    _examine(file, found)
+            except InputError as error:
+                found.faults.append(_Fault(f"{error} If it is not needed, remove it."))
         if not found.slices:
-            raise InputError(next(iter(found.faults.values()), None) or _nothing_in(path, found))
-        _check_unknown(found)
-        with refusing_damage(f"A header in {path}"):
-            stacks = stack_slices(found.slices)
-        yield _with_faults(stacks, found.faults)
+            raise InputError(found.faults[0].message if found.faults else _nothing_in(path, found))
+        yield _exam(stack_slices(found.slices), found.faults + _lost_slices(found))
 
 
 def _examine(file: File, found: _Findings) -> None:
     header = read_header(file)
     classes = [] if header is None else sop_classes(header)
-    if header is None or not (classes or looks_like_dicom(file)):
+    if header is None or not (classes or has_dicom_prefix(header)):
         found.unknown.append(file)
-    elif not MR_CLASSES.intersection(classes):
-        if "SOPClassUID" not in header and uid.MediaStorageDirectoryStorage not in classes:
-            raise InputError(damaged(file.name))
+    elif MR_CLASSES.intersection(classes):
+        _place_frames(file, header, found)
+    elif "SOPClassUID" in header or any(kind.keyword for kind in classes):
         found.other_kinds.add(classes[0].name if classes[0].keyword else "private objects")
     else:
-        series_uid = Frame(file, header).text("SeriesInstanceUID")
-        try:
-            with refusing_damage(file.name):
-                slices = [place(frame) for frame in frames_of(file, header)]
-                check_length(slices)
-            found.slices += slices
-        except InputError as error:
-            if not Frame(file, header).text("FrameType", "ImageType").startswith("DERIVED\\SECONDARY"):
-                found.faults.setdefault(series_uid, str(error))
+        raise InputError(damaged(file.name))
 
 
-def _check_unknown(found: _Findings) -> None:
-    """An unreadable IM0019 beside a readable IM0018 is a lost slice, not a stray file."""
-    patterns = {re.sub(r"\d+", "0", part.frame.file.name) for part in found.slices}
-    for file in found.unknown:
-        if re.sub(r"\d+", "0", file.name) in patterns:
-            raise InputError(damaged(file.name))
+def _place_frames(file: File, header: Dataset, found: _Findings) -> None:
+    try:
+        with refusing_damage(file.name):
+            slices = [place(frame) for frame in frames_of(file, header)]
+            check_length(slices)
+        found.slices += slices
+    except InputError as error:
+        facts = describe(Frame(file, header))
+        found.faults.append(_Fault(str(error), facts.series_uid, facts.incidental))
 
 
-def _with_faults(stacks: list[Stack], faults: dict[str, str]) -> list[Stack]:
-    """A bad file spoils only its own series. If that series is not in sight, it might have been the one to analyse."""
-    known = {stack.acquisition.series_uid for stack in stacks}
-    for series_uid, fault in faults.items():
-        if series_uid not in known:
-            raise InputError(f"{fault} If it is not needed, remove it.")
-    return [replace(stack, problem=faults.get(stack.acquisition.series_uid, stack.problem)) for stack in stacks]
+def _lost_slices(found: _Findings) -> list[_Fault]:
+    """An unreadable IM0019 beside a readable IM0018 is a slice, not a stray file. It may be of any series."""
+    patterns = {_pattern(part.frame.file) for part in found.slices}
+    return [_Fault(damaged(file.name)) for file in found.unknown if _pattern(file) in patterns]
+
+
+def _pattern(file: File) -> str:
+    return re.sub(r"\d+", "0", file.name)
+
+
+def _exam(stacks: list[Stack], faults: list[_Fault]) -> Exam:
+    """A bad file spoils only the series that it may belong to."""
+    faults = list({(fault.series_uid, fault.incidental): fault for fault in reversed(faults)}.values())
+    return Exam(
+        [
+            replace(stack, problem=next((f.message for f in faults if f.spoils(stack)), stack.problem))
+            for stack in stacks
+        ],
+        [fault.message for fault in faults if not fault.incidental and not any(map(fault.spoils, stacks))],
+    )
 
 
 def _nothing_in(path: Path, found: _Findings) -> str:

@@ -48,7 +48,7 @@ def _limited(files: Iterator[File], path: Path) -> list[File]:
 def _on_disk(path: Path) -> File:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Give a file or a folder.")
-    return File(printable(path), path.stat().st_size, partial(path.open, "rb"))
+    return File(printable(path), path.stat().st_size, lambda: path.open("rb"))
 
 
 def _walk(root: Path) -> Iterator[File]:

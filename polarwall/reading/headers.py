@@ -22,11 +22,6 @@ DIRECTORY_GROUP = 0x0004
 CHUNK_BYTES = 2**16
 
 
-def looks_like_dicom(file: File) -> bool:
-    with file.open() as stream:
-        return stream.read(PREAMBLE_BYTES + 4)[PREAMBLE_BYTES:] == b"DICM"
-
-
 def read_header(file: File) -> Dataset | None:
     """The elements before the pixels, or None if the file is not DICOM."""
     with file.open() as stream:
@@ -39,6 +34,10 @@ def read_header(file: File) -> Dataset | None:
             raise InputError(f"{file.name} holds more than the limit of {limit:g} GB. Export it as single slices.")
         stream.seek(0)
         return read_partial(stream, _Stop(), force=True)  # type: ignore[arg-type]
+
+
+def has_dicom_prefix(header: Dataset) -> bool:
+    return header.preamble is not None
 
 
 def sop_classes(header: Dataset) -> list[UID]:

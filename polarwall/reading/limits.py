@@ -1,9 +1,8 @@
 """How much input is accepted. Each limit is checked from sizes and headers, before memory is taken."""
 
 import math
-from collections.abc import Sequence
 
-from polarwall.errors import InputError
+from polarwall.geometry import Grid
 
 MAX_FILES = 50_000  # Ten times a large exam.
 MAX_VOXELS = 600_000_000  # Seven times a 432³ head and neck.
@@ -13,11 +12,12 @@ MAX_FILE_BYTES = 2 * 10**9  # One DICOM file, unpacked.
 VOXEL_RANGE_MM = (0.01, 100.0)  # Outside this, the header's unit is wrong.
 
 
-def check_voxels(shape: Sequence[int], spacing_mm: Sequence[float], name: object) -> None:
-    if math.prod(map(int, shape)) > MAX_VOXELS:
-        size = " × ".join(map(str, shape))
-        raise InputError(f"{name} has {size} voxels, over the limit of {MAX_VOXELS:,}. Crop it to the neck.")
+def voxel_problem(grid: Grid, name: object) -> str | None:
+    if math.prod(map(int, grid.shape)) > MAX_VOXELS:
+        size = " × ".join(map(str, grid.shape))
+        return f"{name} has {size} voxels, over the limit of {MAX_VOXELS:,}. Crop it to the neck."
     low, high = VOXEL_RANGE_MM
-    if not all(low <= step <= high for step in spacing_mm):
-        size = " × ".join(f"{step:.3g}" for step in spacing_mm)
-        raise InputError(f"{name} has voxels of {size} mm, outside {low:g} to {high:g} mm. Correct its size or unit.")
+    if not all(low <= step <= high for step in grid.spacing_mm):
+        size = " × ".join(f"{step:.3g}" for step in grid.spacing_mm)
+        return f"{name} has voxels of {size} mm, outside {low:g} to {high:g} mm. Correct its size or unit."
+    return None

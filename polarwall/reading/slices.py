@@ -17,6 +17,7 @@ MISSING_ABOVE = 1.5  # A gap this many times the usual one has room for a slice.
 ASSUMED_THICKNESS_MM = 2.0  # For a single slice that states none: the usual 2D protocol.
 KIND_KEYWORDS = (  # Slices that differ in any of these are never put in one volume.
     ("SeriesInstanceUID",),
+    ("SeriesNumber",),
     ("PatientID",),
     ("PatientName",),
     ("FrameType", "ImageType"),
@@ -103,14 +104,16 @@ def irregularity(slices: Sequence[Slice]) -> str | None:
     gaps_mm = np.diff(depths_mm)
     usual_mm = np.sort(gaps_mm)[(len(gaps_mm) - 1) // 2]
 
-    def between(gap: np.intp) -> str:
+    def between(gap: int) -> str:
         return f"{slices[gap].frame.name} and {slices[gap + 1].frame.name}"
 
     if gaps_mm.min() < ROUNDING_MM:
-        return f"{between(gaps_mm.argmin())} lie at the same place, and nothing tells them apart. Export one volume."
+        return (
+            f"{between(int(gaps_mm.argmin()))} lie at the same place, and nothing tells them apart. Export one volume."
+        )
     uneven_mm = np.abs(depths_mm - np.linspace(0, depths_mm[-1], len(slices))).max()
     if uneven_mm > max(ROUNDING_MM, SPACING_TOLERANCE * usual_mm):
-        worst = np.abs(gaps_mm - usual_mm).argmax()
+        worst = int(np.abs(gaps_mm - usual_mm).argmax())
         cause = "A slice is missing" if gaps_mm[worst] > MISSING_ABOVE * usual_mm else "The spacing is uneven"
         gap = f"they are {gaps_mm[worst]:.3g} mm apart and others {usual_mm:.3g} mm"
         return f"{cause} between {between(worst)}: {gap}. Export the whole series again."

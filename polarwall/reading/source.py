@@ -15,7 +15,7 @@ from polarwall.scan import Source
 
 COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "LossyImageCompression")
-MOMENTS = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
+MOMENTS: dict[str, type[DA] | type[TM]] = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
 
 
 def source_of(stack: Stack) -> Source:

@@ -9,7 +9,7 @@ import numpy as np
 from polarwall.errors import InputError
 from polarwall.geometry import Array, Grid
 from polarwall.reading.damage import damaged, refusing_damage
-from polarwall.reading.limits import check_voxels
+from polarwall.reading.limits import voxel_problem
 from polarwall.scan import Scan
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -41,7 +41,8 @@ def _checked_grid(path: Path, shape: tuple[int, ...], affine: Array, greyscale: 
     if min(shape) < 1 or not np.isfinite(affine).all():
         raise InputError(damaged(path))
     grid = Grid((*shape, 1, 1)[:3], affine)
-    check_voxels(grid.shape, grid.spacing_mm.tolist(), path)
+    if problem := voxel_problem(grid, path):
+        raise InputError(problem)
     if not np.allclose(grid.axes @ grid.axes.T, np.eye(3), atol=MAX_SKEW):
         raise InputError(f"{path} is sheared: its axes are not at right angles. Convert the original images again.")
     return grid

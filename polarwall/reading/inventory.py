@@ -1,0 +1,93 @@
+"""What `polarwall inspect` shows: each series, and why it can or cannot be analysed."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from polarwall.errors import InputError
+from polarwall.geometry import Grid
+from polarwall.reading.choice import choose, drawbacks, follows_rule, problem_of
+from polarwall.reading.damage import printable
+from polarwall.reading.exam import Exam, open_exam
+from polarwall.reading.stacks import Stack
+from polarwall.reading.volumes import is_volume, read_volume
+from polarwall.settings import SeriesRule, Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str  # What to give to --series.
+    series_uid: str
+    description: str
+    contrast: str
+    grid: Grid
+    problem: str | None  # Why it cannot be read.
+    drawbacks: tuple[str, ...]  # What counts against it, if it can.
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Inventory:
+    entries: tuple[Entry, ...]
+    refusal: str | None = None  # Why none is chosen.
+
+
+def inspect(path: str | PathLike[str], settings: Settings | None = None) -> Inventory:
+    """List the input's series, and the one that `read` would choose."""
+    path, rule = Path(path), (settings or Settings()).series
+    if is_volume(path):
+        scan = read_volume(path)
+        coarse = () if scan.wall_is_measurable else ("too coarse to measure the wall",)
+        return Inventory((Entry("", "", printable(path.name), "", scan.grid, None, coarse, chosen=True),))
+    with open_exam(path) as exam:
+        try:
+            chosen, refusal = choose(exam, None, rule), None
+        except InputError as error:
+            chosen, refusal = None, str(error)
+        return Inventory(tuple(_entry(stack, exam, rule, stack is chosen) for stack in exam.stacks), refusal)
+
+
+def print_inventory(inventory: Inventory, console: Console | None = None) -> None:
+    """Header text is printed as it is, never as markup."""
+    console = console or Console()
+    titles = ("Series", "Description", "Contrast", "Voxels", "Size (mm)", "Verdict")
+    table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
+    for entry in inventory.entries:
+        shape = "x".join(map(str, entry.grid.shape))
+        size = "x".join(f"{step:.2g}" for step in entry.grid.spacing_mm)
+        cells = entry.label, entry.description, entry.contrast, shape, size, _verdict(entry)
+        table.add_row(*map(Text, cells), style="bold" if entry.chosen else None)
+    console.print(table)
+    notes = [
+        f"Series {entry.label} cannot be analysed. {entry.problem}" for entry in inventory.entries if entry.problem
+    ]
+    notes += [f"Chosen: series {e.label}, UID {e.series_uid}" for e in inventory.entries if e.chosen and e.series_uid]
+    for note in filter(None, dict.fromkeys([*notes, inventory.refusal])):
+        console.print(Text(f"\n{note}"), soft_wrap=True)
+
+
+def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool) -> Entry:
+    facts = stack.acquisition
+    against = drawbacks(stack, exam.stacks) + (
+        [] if follows_rule(stack, exam.stacks, rule) else ["not the site's rule"]
+    )
+    return Entry(
+        stack.label,
+        facts.series_uid,
+        facts.description,
+        facts.contrast,
+        stack.grid,
+        problem_of(stack),
+        (*against,),
+        chosen,
+    )
+
+
+def _verdict(entry: Entry) -> str:
+    if entry.problem:
+        return "cannot be read: see below"
+    return "; ".join((("chosen",) if entry.chosen else ()) + entry.drawbacks) or "suitable"
