@@ -27,6 +27,10 @@ class Grid:
         """[array axis, 3]: the unit vector along which each index rises."""
         return (self.affine[:3, :3] / self.spacing_mm).T
 
+    @property
+    def middle_mm(self) -> Array:
+        return self.to_mm((np.array(self.shape) - 1) / 2)
+
     def to_mm(self, indices: ArrayLike) -> Array:
         return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
 

@@ -1,0 +1,58 @@
+"""The polar network: from a patch around a lumen's centre to a lumen and an outer radius on every ray."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from polarwall.networks.shapes import CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM
+from polarwall.networks.unet import UNet
+
+SAMPLES = 64  # Along each ray.
+
+
+def sample_radii_mm(device: torch.device | None = None) -> Tensor:
+    return (torch.arange(SAMPLES, device=device) + 0.5) * (REACH_MM / SAMPLES)
+
+
+def ray_vectors(turn: Tensor, count: int = RAYS) -> Tensor:
+    """[patch, ray, 2]: unit vectors as column, row. Each patch's first ray lies `turn` radians from its columns."""
+    angles = turn[:, None] + torch.arange(count, device=turn.device) * (2 * torch.pi / count)
+    return torch.stack([angles.cos(), angles.sin()], dim=-1)
+
+
+def to_polar(image: Tensor, pose: Tensor) -> Tensor:
+    """[patch, context, ray, sample]. `pose` is [patch, 3]: the centre's column and row offsets in mm, and the turn."""
+    offsets = ray_vectors(pose[:, 2])[:, :, None] * sample_radii_mm(image.device)[:, None]
+    grid = (pose[:, None, None, :2] + offsets) / (PATCH_PIXELS * PATCH_PIXEL_MM / 2)
+    return functional.grid_sample(image, grid, padding_mode="border", align_corners=False)
+
+
+def mean_and_sd_mm(logits: Tensor) -> tuple[Tensor, Tensor]:
+    radii, chances = sample_radii_mm(logits.device), logits.softmax(dim=-1)
+    mean = (chances * radii).sum(dim=-1)
+    return mean, (chances * (radii - mean[..., None]).square()).sum(dim=-1).sqrt()
+
+
+class Polar(nn.Module):
+    """Wraps around in angle, and gives each ray a distribution over radius for each boundary."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.unet = UNet(CONTEXT + 2, 2, widths, ring=True)
+
+    def logits(self, image: Tensor, pose: Tensor) -> Tensor:
+        """[patch, boundary, ray, sample]."""
+        polar = to_polar(image, pose).clamp(min=0)
+        polar = torch.log1p(polar / (polar[..., : SAMPLES // 2].mean((1, 2, 3), keepdim=True) + 1e-12))
+        middle = polar[:, 1:2]
+        centred = polar - polar.mean((1, 2, 3), keepdim=True)
+        standard = centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
+        radius = (sample_radii_mm(image.device) / REACH_MM).expand_as(middle)
+        return self.unet(torch.cat([standard, middle, radius], dim=1))
+
+    def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
+        """[patch, 4, ray] in mm: the lumen and outer radii, then the standard deviation of each."""
+        pose = image.new_zeros(len(image), 3) if pose is None else pose
+        return torch.cat(mean_and_sd_mm(self.logits(image, pose)), dim=1)

@@ -1,0 +1,41 @@
+"""What each network sees and gives. Training and analysis both read it here, and neither needs torch to do so."""
+
+from enum import IntEnum
+
+from polarwall.artery import Name
+
+CONTEXT = 3  # Slices: the one in question, between its neighbours.
+
+STACK_PIXEL_MM = 0.65
+STACK_SLICE_MM = 2.0
+DETECTOR_STRIDE = 2
+DETECTOR_MULTIPLE = 32  # Of a slice's rows and columns.
+DISTANCE_MULTIPLE = 8
+TRIPLET_PIXELS = 32
+
+PATCH_PIXELS = 96
+PATCH_PIXEL_MM = 0.3
+PATCH_CONTEXT_MM = 1.0  # From a section to its neighbours in a 3D scan.
+RAYS = 64
+REACH_MM = 12.8
+
+NAMES = (Name.CCA, Name.ICA, Name.ECA)
+
+
+class Detection(IntEnum):
+    """The detector's channels: logits, but for the box's half-width in mm."""
+
+    CENTRE = 0
+    CCA = 1
+    ICA = 2
+    ECA = 3
+    LEFT = 4
+    BRIGHT = 5
+    HALF_WIDTH = 6
+
+
+class Lumen(IntEnum):
+    """The distance map's channels: mm to the lumen's edge, and the logit that the lumen is a carotid's."""
+
+    DISTANCE = 0
+    CAROTID = 1

@@ -1,0 +1,118 @@
+"""One random neck, which can paint any block of itself."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from polarwall.geometry import Array, Grid
+from polarwall.simulation.canvas import Canvas, inside, voxel_centres_mm
+from polarwall.simulation.carotid import Carotid, draw_carotids
+from polarwall.simulation.chance import Chance, Field
+from polarwall.simulation.layout import draw_body, draw_landmarks
+from polarwall.simulation.neighbours import draw_neighbours
+from polarwall.simulation.organ import Organ
+from polarwall.simulation.tissue import Contrast, draw_clutter, draw_contrast, draw_filling
+from polarwall.simulation.wall_signal import WallSignal, draw_wall_signal
+
+POINTS_AT_ONCE = 300_000  # Few enough to stay in the processor's cache.
+
+
+class Layer(Protocol):
+    def paint(self, canvas: Canvas) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Coil:
+    """The receiver's uneven sensitivity, about 1 at the bifurcations, and a saturation band across the throat."""
+
+    bifurcation_mm: Array
+    lateral: float  # Surface coils are bright at the sides and dark in the middle.
+    backward_per_mm: float
+    lengthwise: float
+    blotches: tuple[tuple[Field, float], ...]
+    band_y_mm: float | None
+    band_edge_mm: float
+
+    def gain(self, grid: Grid, points_mm: Array) -> Array:
+        (x, y, z), (x0, y0, _) = points_mm, self.bifurcation_mm.tolist()
+        log_gain = self.lateral * (np.minimum(x * x, 72.0**2) - x0 * x0) / 60**2 + self.backward_per_mm * (y - y0)
+        log_gain -= self.lengthwise * z * z / 100**2
+        for field, strength in self.blotches:
+            log_gain += strength * field.on(grid)
+        if self.band_y_mm is None:
+            return np.exp(log_gain)
+        return np.exp(log_gain) * (1 - 0.95 * inside(self.band_y_mm - y, self.band_edge_mm))
+
+
+@dataclass(frozen=True, eq=False)
+class Neck:
+    contrast: Contrast
+    body: Organ
+    layers: tuple[Layer, ...]
+    carotids: tuple[Carotid, ...]
+    walls: tuple[WallSignal, ...]
+    coil: Coil
+    ripple: Field
+    warps: tuple[Field, Field]
+    warp_mm: float
+
+    def signal(self, grid: Grid) -> Array:
+        """What a scanner with no blur and no noise would see. The grid's first axis runs roughly along the neck."""
+        image = np.zeros(grid.shape, np.float32)
+        step = max(1, POINTS_AT_ONCE // image[0].size)
+        for first in range(0, len(image), step):
+            planes = image[first : first + step]
+            self._paint(grid.part([first, 0, 0], planes.shape), planes)
+        return image
+
+    def _paint(self, grid: Grid, image: Array) -> None:
+        points = voxel_centres_mm(grid)
+        warped = points[:2] + self.warp_mm * np.stack([warp.on(grid) for warp in self.warps])
+        found = self.body.locate(Canvas(grid, image, points, warped, self.ripple.on(grid)))
+        if found is None:
+            return
+        canvas, levels = found
+        canvas.image[:] = self.contrast.muscle
+        for layer in self.layers:
+            layer.paint(canvas)
+        depth = self.body.depth_mm(canvas, levels)
+        if depth.min() < self.body.rim_mm + 2:
+            canvas.paint(self.body.rim_mm - depth, self.body.rim_signal, edge_mm=0.25)
+            canvas.paint(-depth, 0.0, edge_mm=0.25)
+        for carotid, wall in zip(self.carotids, self.walls, strict=True):
+            wall.paint(canvas, carotid)
+        canvas.image[:] *= self.coil.gain(canvas.grid, canvas.points_mm)
+
+
+def draw_neck(u: Chance, *, bright_blood: bool = False, absent: float = 0.0) -> Neck:
+    """`absent` is the chance that a side has all its other organs but no carotid."""
+    contrast, carotids = draw_contrast(u, bright_blood), draw_carotids(u)
+    neighbours = [organ for carotid in carotids for organ in draw_neighbours(u, contrast, carotid)]
+    layers = (*draw_filling(u, contrast), *draw_landmarks(u, contrast, carotids), *draw_clutter(u), *neighbours)
+    present = tuple(carotid for carotid in carotids if not u.coin(absent))
+    return Neck(
+        contrast=contrast,
+        body=draw_body(u, contrast, carotids),
+        layers=layers,
+        carotids=present,
+        walls=tuple(draw_wall_signal(u, contrast) for _ in present),
+        coil=_draw_coil(u, carotids),
+        ripple=u.field(2.0, 2, 4),
+        warps=(u.field(12), u.field(12)),
+        warp_mm=u(0, 1.5),
+    )
+
+
+def _draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:
+    bifurcations = np.stack([carotid.main.centre_at(np.array(0.0)) for carotid in carotids])
+    foremost = min(float(carotid.main.centre_at(np.arange(-80.0, 60))[:, 1].min()) for carotid in carotids)
+    return Coil(
+        bifurcation_mm=np.array([np.abs(bifurcations[:, 0]).mean(), bifurcations[:, 1].mean(), 0]),
+        lateral=u.sometimes(0.45, 0, 1.8),
+        backward_per_mm=u(-0.012, 0.014),
+        lengthwise=u.sometimes(0.6, 0, 0.8),
+        blotches=((u.field(25), u(0, 0.25)), (u.field(8), 0.25 * u(0, 1) ** 2)),
+        band_y_mm=foremost - u(3, 25) if u.coin(0.2) else None,
+        band_edge_mm=u(0.5, 5),
+    )

@@ -1,0 +1,54 @@
+"""The kinds of scan, and the ranges of their settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarwall.geometry import BACK, HEAD, LEFT, Array
+from polarwall.simulation.chance import Chance, rotation
+from polarwall.simulation.scanner import Scanner
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    description: str
+    shape: tuple[int, int, int]  # Towards the head, back and left.
+    pixel_mm: Range
+    resolution_mm: Range
+    slice_mm: Range | None = None  # None in 3D scans, whose voxels are cubes.
+
+
+PROTOCOLS = {
+    "2d": Protocol("T1 TSE black blood", (16, 512, 512), (0.27, 0.33), (0.5, 0.95), slice_mm=(2, 2)),
+    "merge": Protocol("3D-MERGE", (720, 100, 720), (0.35, 0.35), (0.55, 0.95)),
+    "space": Protocol("T1 SPACE", (432, 432, 432), (0.6, 0.6), (0.6, 0.95)),
+}
+# Other sites' scans and routine necks, which only training sees.
+OTHER_2D = Protocol("TSE", (20, 320, 320), (0.25, 0.8), (0.45, 1.1), slice_mm=(1.5, 3.5))
+OTHER_3D = Protocol("3D", (200, 256, 256), (0.3, 0.9), (0.5, 1.15))
+ROUTINE = Protocol("Routine neck", (20, 256, 256), (0.4, 1.0), (0.55, 1.3), slice_mm=(3, 8))
+
+
+def draw_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
+    """A scanner, and the spacing of its voxels towards the head, back and left."""
+    pixel = round(u(*protocol.pixel_mm), 3)
+    resolution = max(pixel, u(*protocol.resolution_mm))
+    thickness = round(u(*protocol.slice_mm), 1) if protocol.slice_mm else None
+    scanner = Scanner(
+        resolution_mm=(thickness or resolution * u(1, 1.15), resolution * u(0.92, 1.1), resolution),
+        excites_slices=thickness is not None,
+        apodisation=u(0, 1.2),
+        noise=u(0.3, 0.5) if u.coin(0.03 if thickness else 0.07) else u.log(0.025, 0.3),
+        gamma=float(np.exp(u(-0.25, 0.25))),
+        ghost=u.sometimes(0.25, 0, 0.12),
+        ghost_axis=u.count(1, 2),
+        ghost_shift_mm=u.log(1, 25),
+    )
+    return scanner, np.array([thickness or pixel, pixel, pixel])
+
+
+def draw_axes(u: Chance, tilt: float = 0.2) -> Array:
+    """[3, 3]: a scan's axes, up to `tilt` radians away from the neck's head, back and left."""
+    return np.stack([HEAD, BACK, LEFT]) @ rotation([u(-tilt, tilt), u(-tilt, tilt) / 2, u(-tilt, tilt)]).T

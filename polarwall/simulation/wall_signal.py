@@ -1,0 +1,127 @@
+"""How a carotid looks: the fat around it, what its plaque is made of, and blood that is not quite black."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polarwall.geometry import Array, Grid
+from polarwall.simulation.canvas import SHARPEST_EDGE_MM, Canvas, inside
+from polarwall.simulation.carotid import FADE_MM, Carotid
+from polarwall.simulation.chance import Chance, Field, bump
+from polarwall.simulation.tissue import Contrast
+from polarwall.simulation.tube import LEVELS_MM
+
+HALO_REACH_MM = 3.5
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Where a field exceeds a threshold, tissue takes another signal."""
+
+    field: Field
+    threshold: float
+    signal: float
+
+    def depth(self, grid: Grid) -> Array:
+        return self.field.on(grid) - self.threshold
+
+
+@dataclass(frozen=True)
+class WallSignal:
+    """Each optional effect is None where this artery lacks it."""
+
+    blood: float
+    opacity: float
+    grain: Field
+    grain_strength: float
+    outer_edge_mm: float
+    lumen_edge_mm: float
+    cap_mm: float  # Between the lumen and the plaque's core.
+    adventitia_mm: float  # Between the core and the outer boundary.
+    halo_mm: float
+    stream_gap_mm: float  # Between the wall and slow blood in mid-stream.
+    eddy_mm: float  # How far slow blood that mimics plaque reaches in from the wall of the bulb.
+    halo: Patches | None
+    fading: Patches | None
+    core: Patches | None  # Lipid or haemorrhage.
+    calcium: Patches | None
+    dark_band: Patches | None
+    stream: Patches | None
+    eddy: Patches | None
+
+    def paint(self, canvas: Canvas, carotid: Carotid) -> None:
+        part = _surroundings(canvas, carotid)
+        if part is None:
+            return
+        z = part.points_mm[2]
+        lumen, outer, _ = carotid.depths_mm(part.points_mm)
+        low, high = carotid.span_mm
+        present = (np.minimum(z - low, high - z) / FADE_MM).clip(0, 1)
+        if self.halo:
+            patchy = inside(self.halo.depth(part.grid), 0.5)
+            part.paint(outer + self.halo_mm * (1 + 0.2 * part.ripple), self.halo.signal, present * patchy)
+        part.paint(outer, self._wall(part, lumen, outer), present * self.opacity, self.outer_edge_mm)
+        part.paint(lumen, self._blood(part.grid, lumen, z - carotid.divider_mm), present, self.lumen_edge_mm)
+
+    def _wall(self, part: Canvas, lumen: Array, outer: Array) -> Array:
+        grid = part.grid
+        wall = replace(part, image=np.exp(self.grain_strength * self.grain.on(grid)))
+        if self.fading:
+            wall.paint(self.fading.depth(grid), self.fading.signal * wall.image, edge_mm=0.5)
+        core = np.minimum(outer - self.adventitia_mm, -lumen - self.cap_mm)
+        if self.core:
+            wall.paint(np.minimum(core, self.core.depth(grid)), self.core.signal)
+        if self.calcium:
+            wall.paint(np.minimum(core, 0.6 * self.calcium.depth(grid)), self.calcium.signal, edge_mm=0.1)
+        if self.dark_band:
+            band = np.minimum(0.3 - np.abs(core - 0.35), self.dark_band.depth(grid))
+            wall.paint(band, self.dark_band.signal, edge_mm=0.1)
+        return wall.image
+
+    def _blood(self, grid: Grid, lumen: Array, height: Array) -> Array:
+        blood = np.full_like(lumen, self.blood)
+        if self.stream:
+            slow = inside(self.stream.depth(grid), 0.33) * inside(lumen - self.stream_gap_mm, 0.15)
+            blood += self.stream.signal * slow
+        if self.eddy:
+            slow = inside(self.eddy.depth(grid), 0.3) * inside(self.eddy_mm - lumen, 0.5)
+            blood += self.eddy.signal * slow * bump(height, 2, 7)
+        return blood
+
+
+def _surroundings(canvas: Canvas, carotid: Carotid) -> Canvas | None:
+    """The part of the canvas that either tube may touch."""
+    z = canvas.levels_mm(*carotid.main.centre_at(np.array(canvas.points_mm[2].mean()))[:2])
+    if z[-1] < carotid.span_mm[0] - 5 or z[0] > carotid.span_mm[1] + 5:
+        return None
+    near = (z[0] - 6 <= LEVELS_MM) & (z[-1] + 6 >= LEVELS_MM)
+    tubes = (carotid.main, carotid.external)
+    centres = np.concatenate([tube.centre_at(LEVELS_MM[near & (tube.outer_mm[:, 0] > -2)]) for tube in tubes])
+    return canvas.near(centres, float(carotid.main.outer_mm[near].max()) + HALO_REACH_MM)
+
+
+def draw_wall_signal(u: Chance, contrast: Contrast) -> WallSignal:
+    def patches(probability: float, field: Field, threshold: float, signal: float) -> Patches | None:
+        return Patches(field, threshold, signal) if u.coin(probability) else None
+
+    heavy_calcium = u.coin(0.25)
+    return WallSignal(
+        blood=contrast.blood,
+        opacity=u.sometimes(0.08, 0.2, 1, otherwise=1),
+        grain=u.field(u.log(0.8, 2)),
+        grain_strength=u(0, 0.15) + u.sometimes(0.15, 0, 0.15),
+        outer_edge_mm=u(SHARPEST_EDGE_MM, 0.25),
+        lumen_edge_mm=u(SHARPEST_EDGE_MM, 0.2),
+        cap_mm=u(0.1, 0.9),
+        adventitia_mm=u(0.3, 0.9),
+        halo_mm=u(0.3, 2.5),
+        stream_gap_mm=u(0, 0.8),
+        eddy_mm=u(0.8, 3),
+        halo=patches(0.65, u.field(2.0), u(-1, 0.5), contrast.fat if u.coin(0.4) else u(0.1, 0.8)),
+        fading=patches(0.4, u.field(2.5), 0, u(0.5, 1)),
+        core=patches(0.55, u.field(1.8), u(-1, 0.3), u(0.5, 1.8) + u.sometimes(0.15, 0, 1.2)),
+        calcium=patches(0.5, u.field(1.6 if heavy_calcium else 0.7, 3), u(0.3, 1.5) - 0.5 * heavy_calcium, u(0, 0.4)),
+        dark_band=patches(0.3, u.field(2.0), 0, u(0.1, 0.6)),
+        stream=patches(0.35, u.field(1.5), u(0, 1.2), u(0.1, 0.7)),
+        eddy=patches(0.15, u.field(3.0), u(0, 0.8), u(0.15, 0.6)),
+    )

@@ -1,0 +1,107 @@
+"""Labelled examples from one simulated neck: a slab for the three finding networks, or sections for the polar one."""
+
+import numpy as np
+
+from polarwall.artery import Name, Side
+from polarwall.geometry import Array, Grid, plane_axes, ray_directions, unit
+from polarwall.localisation.stack import axial_stack
+from polarwall.networks.shapes import CONTEXT, NAMES, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM
+from polarwall.scan import Scan
+from polarwall.segmentation.patches import patch
+from polarwall.simulation.carotid import Carotid
+from polarwall.simulation.chance import Chance
+from polarwall.simulation.neck import draw_neck
+from polarwall.simulation.protocols import OTHER_2D, OTHER_3D, PROTOCOLS, ROUTINE, Protocol, draw_axes, draw_scanner
+from polarwall.simulation.truth import crossings_mm, extent_mm, true_contours
+
+SLAB_SLICES = 6
+SLAB_PIXELS = 224
+SLAB_RAYS = 24
+SECTION_RAYS = 96
+ABSENT = -1
+
+# A slab's lumens are the right main and external arteries, then the left. Points are row, column.
+SLAB = np.dtype(
+    [
+        ("image", np.float16, (SLAB_SLICES, SLAB_PIXELS, SLAB_PIXELS)),
+        ("lumens", np.float32, (SLAB_SLICES, 4, SLAB_RAYS, 2)),
+        ("half_widths_mm", np.float32, (SLAB_SLICES, 4)),
+        ("names", np.int8, (SLAB_SLICES, 4)),
+        ("bright", np.bool_),
+    ],
+    align=True,
+)
+SECTION = np.dtype(
+    [("image", np.float16, (CONTEXT, PATCH_PIXELS, PATCH_PIXELS)), ("radii_mm", np.float32, (2, SECTION_RAYS))]
+)
+
+
+def _draw_protocol(u: Chance, routine: float) -> Protocol:
+    protocols = [PROTOCOLS["2d"]] * 3 + [PROTOCOLS["merge"], PROTOCOLS["space"]] * 2 + [OTHER_2D, OTHER_3D]
+    return ROUTINE if u.coin(routine) else protocols[u.count(0, len(protocols) - 1)]
+
+
+def slab(u: Chance) -> Array:
+    neck = draw_neck(u, bright_blood=u.coin(0.08), absent=0.04)
+    scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.25))
+    spacing = spacing.clip(min=0.5)  # Finer voxels cost more and average to the same stack.
+    size_mm = np.array(
+        [SLAB_SLICES * (spacing[0] if scanner.excites_slices else 2), *[SLAB_PIXELS * STACK_PIXEL_MM] * 2]
+    )
+    level = u(-20, 35) if u.coin(0.4) else u(-90, 85) if u.coin(0.8) else u(-150, 150)
+    middle = [u(-15, 15) + u.sometimes(0.08, -60, 60), u(-30, 20), level]
+    grid = Grid.around(middle, draw_axes(u), spacing, np.ceil(size_mm / spacing - 1e-6))
+    stack = axial_stack(Scan(scanner.acquire(neck, grid, u), grid.affine))
+    image = stack.voxels[:SLAB_SLICES, :SLAB_PIXELS, :SLAB_PIXELS]
+
+    record = np.zeros(1, SLAB)
+    record["image"], record["names"], record["bright"] = image, ABSENT, neck.contrast.blood_is_bright
+    for carotid in neck.carotids:
+        for external in (False, True):
+            _label_slab(record[0], stack.grid, carotid, external)
+    return record
+
+
+def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> None:
+    normal, slot = grid.axes[0], 2 * (carotid.side == Side.LEFT) + external
+    planes = grid.to_mm(np.arange(SLAB_SLICES)[:, None] * [1, 0, 0])
+    starts = crossings_mm(carotid.external if external else carotid.main, normal, planes)
+    low, high = extent_mm(carotid, external)
+    slices = np.flatnonzero(grid.contains(starts) & (starts[:, 2] > low - 2 * (not external)) & (starts[:, 2] < high + 2))
+    if not len(slices):
+        return
+    centres, radii = true_contours(carotid, starts[slices], np.tile(normal, (len(slices), 1)), SLAB_RAYS)
+    lumens = centres[:, None] + radii[:, 0, :, None] * (ray_directions(SLAB_RAYS) @ plane_axes(normal))
+    branch = NAMES.index(Name.ECA if external else Name.ICA)
+    record["lumens"][slices, slot] = grid.to_index(lumens)[..., 1:]
+    record["half_widths_mm"][slices, slot] = radii[:, 1].max(axis=1)
+    record["names"][slices, slot] = np.where(starts[slices, 2] > carotid.apex_mm, branch, NAMES.index(Name.CCA))
+
+
+def sections(u: Chance) -> Array:
+    neck = draw_neck(u)
+    scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.06))
+    carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.1), draw_axes(u)
+    tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
+    level = float(np.clip(carotid.divider_mm + u(-14, 18), low, high)) if u.coin(0.55) else u(low, high)
+    steps = np.arange(-3.5, 4) * (spacing[0] if scanner.excites_slices else 2)
+    starts = crossings_mm(tube, axes[0], tube.centre_at(np.array(level)) + steps[:, None] * axes[0])
+
+    extents = np.ptp(starts @ axes.T, axis=0) + PATCH_PIXELS * PATCH_PIXEL_MM * np.array([0.45, 1, 1])
+    shape = np.ceil(extents / spacing)
+    shape[0] = len(steps) if scanner.excites_slices else shape[0]
+    middle = ((starts @ axes.T).min(axis=0) + (starts @ axes.T).max(axis=0)) / 2 @ axes
+    grid = Grid.around(middle, axes, spacing, shape)
+    scan = Scan(scanner.acquire(neck, grid, u), grid.affine)
+
+    starts = starts[(starts[:, 2] >= low) & (starts[:, 2] <= high)]
+    if not len(starts):
+        return np.zeros(0, SECTION)
+    # Analysis knows the artery's direction only roughly, and may be asked to stay in the axial plane.
+    tangents = unit(tube.tangent_at(starts[:, 2]) + u.generator.normal(0, u(0, 0.12), starts.shape))
+    normals = np.tile(axes[0], (len(starts), 1)) if scanner.excites_slices or u.coin(0.12) else tangents
+    centres, radii = true_contours(carotid, starts, normals, SECTION_RAYS)
+    records = np.zeros(len(starts), SECTION)
+    records["image"] = [patch(scan, *plane) for plane in zip(centres, normals, tangents, strict=True)]
+    records["radii_mm"] = radii
+    return records[(radii.min(axis=(1, 2)) > 0.3) & (np.quantile(radii[:, 1], 0.95, axis=1) < REACH_MM)]

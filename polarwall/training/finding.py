@@ -1,0 +1,154 @@
+"""How the detector, the distance map and the triplet network learn from slabs."""
+
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from polarwall.geometry import Array
+from polarwall.localisation.stack import crop, with_neighbours
+from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, TRIPLET_PIXELS, Detection, Lumen
+from polarwall.training.examples import ABSENT, SLAB_PIXELS, SLAB_SLICES
+from polarwall.training.lesson import Batch, collate, jitter_intensity
+
+CENTRE_SD_MM = 1.5
+DISTANCE_CROP = 64
+RIM_MM = 1.5  # Distances are taught this far out into the wall, so that touching lumens come apart.
+DETECTOR_CROPS = [(224, 224), (224, 224), (160, 224), (160, 192), (96, 224), (64, 224), (64, 224), (96, 96)]
+TRIPLET_MARGIN = 0.4
+
+
+def _middles(record: Array, index: int) -> Array:
+    """[lumen, 2]: the row and column of each lumen in one slice."""
+    return record["lumens"][index][record["names"][index] != ABSENT].mean(axis=1)
+
+
+def _piece(record: Array, index: int, middle: Array, shape: tuple[int, int], generator: Generator) -> dict[str, Array]:
+    """A crop with its neighbours and labels. It may be mirrored, upside down, alone, or cut off like a thin slab."""
+    corner = np.round(middle - np.array(shape) / 2).astype(int)
+    context = [index] * 3 if generator.random() < 0.08 else with_neighbours(index, SLAB_SLICES)
+    image = crop(record["image"], corner, shape)[context]
+    lumens, names = record["lumens"][index] - corner.astype(np.float32), record["names"][index]
+    left = np.array([0, 0, 1, 1], np.float32)
+    if generator.random() < 0.5:
+        image, lumens, left = image[..., ::-1], lumens * [1, -1] + [0, shape[1] - 1], 1 - left
+    first, last = 0, shape[0]
+    if generator.random() < 0.3:
+        first, last = generator.integers(shape[0] // 4), shape[0] - generator.integers(shape[0] // 3)
+        image[:, :first] = image[:, last:] = 0
+    rows, columns = lumens.mean(axis=1).T
+    seen = (names != ABSENT) & (rows >= first) & (rows < last) & (columns >= 0) & (columns < shape[1])
+    return {
+        "image": image,
+        "lumens": lumens.astype(np.float32),
+        "names": np.where(seen, names, ABSENT),
+        "left": left,
+        "half_widths_mm": record["half_widths_mm"][index],
+        "bright": np.float32(record["bright"])[None],
+    }
+
+
+def _pixels(shape: torch.Size, stride: int, device: torch.device) -> Tensor:
+    """[row, column, 2]: where each output lies among the input's pixels."""
+    axes = (torch.arange(count, device=device) * stride + (stride - 1) / 2 for count in shape[-2:])
+    return torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
+
+
+class DetectorLesson:
+    def batch(self, records: list[Array], generator: Generator) -> Batch:
+        shape = DETECTOR_CROPS[generator.integers(len(DETECTOR_CROPS))]
+        half, pieces = np.array(shape) / 2, []
+        for record in records:
+            index = int(generator.integers(SLAB_SLICES))
+            middles = _middles(record, index)
+            aim = middles[generator.integers(len(middles))] if len(middles) else generator.uniform(0, SLAB_PIXELS, 2)
+            middle = (aim + generator.uniform(-0.7, 0.7, 2) * half).clip(half, SLAB_PIXELS - half)
+            pieces.append(_piece(record, index, middle, shape, generator))
+        return collate(pieces)
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        found = network(jitter_intensity(batch["image"]))
+        offsets = _pixels(found.shape, DETECTOR_STRIDE, found.device) - batch["lumens"].mean(dim=2)[:, :, None, None]
+        bells = torch.exp(-0.5 * offsets.square().sum(dim=-1) * (STACK_PIXEL_MM / CENTRE_SD_MM) ** 2)
+        heat, nearest = (bells * (batch["names"] != ABSENT)[..., None, None]).max(dim=1)
+
+        def of_nearest(key: str) -> Tensor:
+            return batch[key].gather(1, nearest.flatten(1)).view_as(nearest)
+
+        def binary(channel: Detection, target: Tensor) -> Tensor:
+            return functional.binary_cross_entropy_with_logits(found[:, channel], target, reduction="none")
+
+        names = found[:, Detection.CCA : Detection.ECA + 1]
+        details = (
+            functional.cross_entropy(names, of_nearest("names").long().clamp(min=0), reduction="none")
+            + 0.3 * binary(Detection.LEFT, of_nearest("left"))
+            + 0.5 * binary(Detection.BRIGHT, batch["bright"][..., None].expand_as(heat))
+            + 0.1 * (found[:, Detection.HALF_WIDTH] - of_nearest("half_widths_mm")).abs()
+        )
+        return (binary(Detection.CENTRE, heat) + 0.7 * heat * details).sum() / (25 * len(found))
+
+
+class DistanceLesson:
+    def batch(self, records: list[Array], generator: Generator) -> Batch:
+        pieces = []
+        for record in records:
+            index = int(generator.integers(SLAB_SLICES))
+            middles = _middles(record, index)
+            middle = generator.uniform(40, SLAB_PIXELS - 40, 2)
+            if len(middles) and generator.random() < 0.85:
+                middle = middles[generator.integers(len(middles))] + generator.uniform(-22, 22, 2)
+            pieces.append(_piece(record, index, middle, (DISTANCE_CROP, DISTANCE_CROP), generator))
+        return collate(pieces)
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        found = network(jitter_intensity(batch["image"]))
+        depths = _depths_mm(batch["lumens"], _pixels(found.shape, 1, found.device))
+        dark = (batch["names"] != ABSENT) & (batch["bright"] == 0)
+        depth = depths.masked_fill(~dark[..., None, None], -100).amax(dim=1)
+        distance = (found[:, Lumen.DISTANCE] - depth.clamp(min=0)).square()
+        weights = torch.where(depth > -RIM_MM, 1.0, 0.003)
+        lumen = (depth / STACK_PIXEL_MM + 0.5).clamp(0, 1)
+        carotid = functional.binary_cross_entropy_with_logits(found[:, Lumen.CAROTID], lumen, reduction="none")
+        return 20 * (weights * distance + carotid).mean()
+
+
+def _depths_mm(lumens: Tensor, pixels: Tensor) -> Tensor:
+    """[piece, lumen, row, column]: the distance to the nearest corner of each contour, negative outside it."""
+    middles = lumens.mean(dim=2, keepdim=True)
+    distances, nearest = torch.cdist(pixels.flatten(0, 1)[None, None], lumens).min(dim=-1)
+    corners = lumens.gather(2, nearest[..., None].expand(-1, -1, -1, 2))
+    within = (pixels.flatten(0, 1) - middles).norm(dim=-1) < (corners - middles).norm(dim=-1)
+    return (torch.where(within, distances, -distances) * STACK_PIXEL_MM).unflatten(-1, pixels.shape[:2])
+
+
+class TripletLesson:
+    def batch(self, records: list[Array], generator: Generator) -> Batch:
+        triplets = (self._triplet(record, generator) for record in records * 4)  # Some lack an artery.
+        return collate(list(islice(({"image": each} for each in triplets if each is not None), len(records))))
+
+    def _triplet(self, record: Array, generator: Generator) -> Array | None:
+        """One main artery in two slices, and in the second the external artery or some other dark spot nearby."""
+        slot, (tail, head) = 2 * generator.integers(2), generator.choice(SLAB_SLICES, 2, replace=False)
+        if ABSENT in record["names"][[tail, head], slot]:
+            return None
+        anchor, positive = record["lumens"][[tail, head], slot].mean(axis=1)
+        if record["names"][head, slot + 1] != ABSENT and generator.random() < 0.4:
+            negative = record["lumens"][head, slot + 1].mean(axis=0)
+        else:
+            away = (record["half_widths_mm"][head, slot] + generator.uniform(1, 14, 16)) / STACK_PIXEL_MM
+            spots = positive + (away * np.exp(1j * generator.uniform(0, 2 * np.pi, 16))).view(float).reshape(-1, 2)
+            rows, columns = spots.astype(int).clip(0, SLAB_PIXELS - 1).T
+            negative = spots[record["image"][head, rows, columns].argmin()]
+        patches = []
+        for index, middle in ((tail, anchor), (head, positive), (head, negative)):
+            corner = np.round(middle + generator.normal(0, 0.6, 2) - TRIPLET_PIXELS / 2).astype(int)
+            patches.append(crop(record["image"], corner, (TRIPLET_PIXELS,) * 2)[with_neighbours(index, SLAB_SLICES)])
+        return np.stack(patches)
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        anchor, positive, negative = network(batch["image"].flatten(0, 1).float()).unflatten(0, (-1, 3)).unbind(1)
+        near, far = ((anchor - other).square().sum(dim=1) for other in (positive, negative))
+        return (near - far + TRIPLET_MARGIN).clamp(min=0).mean()

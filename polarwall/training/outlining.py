@@ -1,0 +1,63 @@
+"""How the polar network learns from sections."""
+
+from typing import cast
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from polarwall.geometry import Array
+from polarwall.networks.polar import Polar, mean_and_sd_mm, ray_vectors, sample_radii_mm
+from polarwall.training.lesson import Batch, collate, jitter_intensity
+
+TARGET_SD_MM = 0.12  # Spreads the true radius over the samples on either side of it.
+DISTRIBUTION_WEIGHT = 0.1
+
+
+class PolarLesson:
+    def batch(self, records: list[Array], generator: Generator) -> Batch:
+        return collate([self._section(record, generator) for record in records])
+
+    def _section(self, record: Array, generator: Generator) -> dict[str, Array]:
+        image, radii = record["image"], record["radii_mm"]
+        if generator.random() < 0.5:
+            image, radii = image[:, ::-1], np.roll(radii[:, ::-1], 1, axis=1)
+        chance = generator.random()
+        return {
+            "image": image[[1, 1, 1]] if chance < 0.2 else image[::-1] if chance < 0.6 else image,
+            "radii_mm": radii,
+        }
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        pose = _random_pose(batch["radii_mm"][:, 0])
+        with torch.autocast(pose.device.type, enabled=False):
+            truth = radii_from(batch["radii_mm"], pose)
+        logits = cast(Polar, network).logits(jitter_intensity(batch["image"]), pose)
+        target = torch.softmax(-0.5 * ((sample_radii_mm(pose.device) - truth[..., None]) / TARGET_SD_MM) ** 2, dim=-1)
+        surprise = -(target * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
+        return polar_iou_loss(mean_and_sd_mm(logits)[0], truth) + DISTRIBUTION_WEIGHT * surprise
+
+
+def polar_iou_loss(found: Tensor, truth: Tensor) -> Tensor:
+    return (found.maximum(truth).sum(dim=(1, 2)) / found.minimum(truth).sum(dim=(1, 2))).log().mean()
+
+
+def _random_pose(lumen_mm: Tensor) -> Tensor:
+    """Centres mostly a little off and sometimes far off, so that re-centring has something to work with."""
+    share, heading, turn = torch.rand(3, len(lumen_mm), device=lumen_mm.device)
+    furthest = (0.8 * lumen_mm.amin(dim=1)).clamp(max=2.5)
+    distance = torch.where(share < 0.65, (0.6 * share).minimum(furthest), furthest * (share - 0.65) / 0.35)
+    heading = 2 * torch.pi * heading
+    return torch.stack([distance * heading.cos(), distance * heading.sin(), 2 * torch.pi * turn], dim=1)
+
+
+def radii_from(radii_mm: Tensor, pose: Tensor) -> Tensor:
+    """[patch, boundary, ray]: where rays from another pose first cross contours given by radii about the middle."""
+    corners = radii_mm[..., None] * ray_vectors(torch.zeros_like(pose[:, 2]), radii_mm.shape[-1])[:, None]
+    corners = (corners - pose[:, None, None, :2]).transpose(2, 3)
+    rays = ray_vectors(pose[:, 2])[:, None]
+    along, across = rays @ corners, torch.stack([-rays[..., 1], rays[..., 0]], dim=-1) @ corners
+    next_along, next_across = along.roll(-1, -1), across.roll(-1, -1)
+    crossing = along + (next_along - along) * across / (across - next_across)
+    return torch.where(((across > 0) != (next_across > 0)) & (crossing > 0), crossing, 100).amin(dim=-1)
