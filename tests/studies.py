@@ -1,11 +1,13 @@
 """Small exact studies for the tests of reading and outputs, and the many ways in which DICOM can store one."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from pydicom import Dataset, dcmwrite, uid
 from pydicom.dataset import FileMetaDataset
+from pydicom.fileset import FileSet
 from scipy.spatial.transform import Rotation
 
 from polarwall.analysis import Analysis, Weights
@@ -174,7 +176,7 @@ def analysis_of(scan, grid=None):
     half = count // 2
 
     def along(side, name, column, row, slices, **options):
-        centres = grid.to_mm([(column, row, index) for index in slices])
+        centres = grid.to_mm(np.reshape([(column, row, index) for index in slices], (-1, 3)))
         return tube(side, name, centres, normal, length_mm=grid.spacing_mm[2], **options)
 
     arteries = (
@@ -183,3 +185,65 @@ def analysis_of(scan, grid=None):
         along(Side.LEFT, Name.CAROTID, 55.6, 26.1, range(1, count - 1)),
     )
     return Analysis(scan, tuple(a for a in arteries if a.sections), Settings(), WEIGHTS, ("A warning.",))
+
+
+SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.RLELossless,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+)
+STRIPPED = (
+    *PATIENT,
+    *("PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime", "SliceThickness", "FrameOfReferenceUID"),
+    *("Manufacturer", "ManufacturerModelName", "SeriesDescription", "SeriesNumber", "InstanceNumber", "ImageType"),
+    *("ScanningSequence", "MRAcquisitionType", "RepetitionTime", "EchoTime"),
+)
+
+
+def stripped(images, keywords=STRIPPED):
+    for image in images:
+        for keyword in keywords:
+            image.pop(keyword, None)
+    return images
+
+
+def add_strays(folder):
+    """What lies among the images of real exports."""
+    (folder / "__MACOSX").mkdir()
+    (folder / "__MACOSX" / "._IM0001.dcm").write_bytes(b"\x00\x05\x16\x07" + bytes(200))
+    (folder / ".DS_Store").write_bytes(b"\x00\x00\x00\x01Bud1" + bytes(200))
+    (folder / "IM0001.dcm.json").write_text('{"00080060": {"vr": "CS"}}')
+    (folder / "LOCKFILE").touch()
+    for kind in (
+        uid.SecondaryCaptureImageStorage,
+        uid.BasicTextSRStorage,
+        uid.GrayscaleSoftcopyPresentationStateStorage,
+    ):
+        store(classic(oblique_scan(), SOPClassUID=kind)[:1], folder, name=f"{kind.keyword}.dcm")
+    (folder / "disc").mkdir()
+    FileSet().write(folder / "disc")
+
+
+def store_somehow(scan, folder, seed):
+    """Store the scan in one of the ways that must not change the result, and return the path to read."""
+    rng = np.random.default_rng(seed)
+    scan = turned(scan, rng.permutation(3), rng.random(3) < 0.5)
+    images = classic(scan, SliceThickness=9)
+    images = [images[index] for index in rng.permutation(len(images))]
+    for number, image in enumerate(images):
+        image.InstanceNumber = number
+    if rng.random() < 0.4:
+        stripped(images)
+    if rng.random() < 0.4:
+        images = enhanced(images, shared=rng.random() < 0.5)
+    syntaxes = SYNTAXES if min(scan.voxels.shape[:2]) >= 32 else SYNTAXES[:-1]  # OpenJPEG needs room for its levels.
+    name = "IM{:04d}.dcm" if rng.random() < 0.5 else "{}"
+    store(images, folder / "a" / "b", syntaxes[seed % len(syntaxes)], name)
+    if rng.random() < 0.5:
+        add_strays(folder / "a" / "b")
+        shutil.copy(folder / "a" / "b" / name.format(0), folder / "copy")
+    return Path(shutil.make_archive(folder, "zip", folder)) if rng.random() < 0.3 else folder

@@ -44,8 +44,7 @@ def make_overlays(analysis: Analysis, filing: Filing) -> Iterator[Dataset]:
     for index, voxels in enumerate(view.voxels):
         near = {a: [s for s, at in zip(a.sections, nearest[a], strict=True) if at == index] for a in nearest}
         picture = _grey((voxels.astype(np.float32) - black) / ((white - black) or 1), view.grid.shape[1:])
-        for artery, sections in near.items():
-            _outline(picture, labels[index], artery, marked=any(section.needs_review for section in sections))
+        _outline(picture, labels[index], [artery for artery in near if any(s.needs_review for s in near[artery])])
         yield _capture(_captioned(picture, near, view.grid), view.grid, filing, index + 1)
 
 
@@ -89,12 +88,14 @@ def _grey(brightness: Array, shape: tuple[int, ...]) -> Array:
     return np.repeat((np.asarray(enlarged).clip(0, 1) * 255).astype(np.uint8)[..., None], 3, axis=-1)
 
 
-def _outline(picture: Array, labels: Array, artery: Artery, marked: bool) -> None:
-    lumen, wall = (labels == value for value in label_values(artery))
-    for part, region in (("wall", lumen | wall), ("lumen", lumen)):
+def _outline(picture: Array, labels: Array, marked: list[Artery]) -> None:
+    """No line is drawn where one artery runs on into the next."""
+    in_marked = np.isin(labels, [label_values(artery) for artery in marked])
+    for part, region in (("wall", labels > 0), ("lumen", labels % 2 == 1)):
         padded = np.pad(region, 1, mode="edge")
-        interior = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
-        picture[np.nonzero(region & ~interior)] = MARKED_COLOUR if marked else COLOURS[part]
+        edge = region & ~(padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:])
+        picture[edge] = COLOURS[part]
+        picture[edge & in_marked] = MARKED_COLOUR
 
 
 def _letter(direction: Array) -> str:
@@ -106,7 +107,7 @@ def _caption(artery: Artery, sections: list[Section]) -> tuple[str, tuple[int, i
     """Covers every section that is nearer to this picture than to any other, so that no mark is left out."""
     first, last = (f"{section.position_mm:.0f}" for section in (sections[0], sections[-1]))
     text = f"{artery.side} {artery.name}, {first if first == last else f'{first} to {last}'} mm"
-    reasons = dict.fromkeys(reason for section in sections for reason in section.reasons)
+    reasons = dict.fromkeys(reason.name.lower() for section in sections for reason in section.reasons)
     return (f"{text}. REVIEW: {', '.join(reasons)}", MARKED_COLOUR) if reasons else (text, (255, 255, 255))
 
 
@@ -115,8 +116,8 @@ def _captioned(picture: Array, near: dict[Artery, list[Section]], grid: Grid) ->
     page = Image.new("RGB", (max(width, MIN_WIDTH_PIXELS), height + LINE_PIXELS * (len(near) + 1) + 4))
     page.paste(Image.fromarray(picture))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(LINE_PIXELS - 4)
-    draw.text((4, height // 2), _letter(-grid.axes[2]), "white", font, "lm")
-    draw.text((width - 4, height // 2), _letter(grid.axes[2]), "white", font, "rm")
+    draw.text((4, height // 2), _letter(-grid.axes[2]), "white", font, "lm", stroke_width=2, stroke_fill="black")
+    draw.text((width - 4, height // 2), _letter(grid.axes[2]), "white", font, "rm", stroke_width=2, stroke_fill="black")
     lines = [_caption(artery, sections) for artery, sections in near.items() if sections]
     for row, (text, colour) in enumerate([("polarwall: for research use only", (160, 160, 160)), *lines]):
         draw.text((4, height + 2 + row * LINE_PIXELS), text, colour, font)

@@ -8,7 +8,7 @@ from polarwall.settings import Weighting
 
 T2_FROM_TE_MS = 40.0  # 3D turbo spin echo keeps T1 weighting up to an effective echo time of about 30 ms.
 T1_UP_TO_TR_MS = 1300.0  # One heartbeat, in a gated scan.
-MERGE_UP_TO_TR_MS = 15.0  # 3D-MERGE uses about 10 ms and 6°; time of flight about 20 ms and 20°.
+MERGE_TR_MS = (7.0, 15.0)  # 3D-MERGE uses about 10 ms and 6°; time of flight 20 ms and 20°; VIBE 4 ms and 10°.
 MERGE_UP_TO_FLIP_DEG = 12.0
 DESCRIPTION_LENGTH = 64  # The most that DICOM allows.
 NOT_MAGNITUDE = re.compile(r"(^|[\\_])(P|R|I|PHASE|REAL|IMAGINARY|F|FAT)($|[\\_ ])")
@@ -95,7 +95,9 @@ def _is_black_blood(frame: Frame) -> bool | None:
     repetition_ms, flip_deg = frame.number("RepetitionTime"), frame.number("FlipAngle")
     if "IR" in sequence or frame.text("InversionRecovery") == "YES":
         return False
-    if (repetition_ms or 0) > MERGE_UP_TO_TR_MS or (flip_deg or 0) > MERGE_UP_TO_FLIP_DEG:
+    if repetition_ms and not MERGE_TR_MS[0] <= repetition_ms <= MERGE_TR_MS[1]:
+        return False
+    if flip_deg and flip_deg > MERGE_UP_TO_FLIP_DEG:
         return False
     return True if repetition_ms or flip_deg else None
 

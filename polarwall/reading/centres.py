@@ -63,9 +63,15 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         place = f"Line {number} of {path}"
         if not any(cells) or cells[0].startswith("#") or _columns(cells) == columns:
             continue
-        if any(cells[max(index for index, column in enumerate(columns) if column) + 1 :]):
+        if _overflows(cells, columns):
             raise InputError(f"{place} has more cells than the header. With decimal commas, separate cells by ';'.")
         yield place, dict(zip(columns, cells + [""] * len(columns), strict=False))
+
+
+def _overflows(cells: list[str], columns: list[str]) -> bool:
+    """Whether a decimal comma may have split a cell. A blank last column of notes would hide that."""
+    last = max(index for index, column in enumerate(columns) if column)
+    return any(cells[last + 1 :]) or (len(cells) > len(columns) and columns[last] not in (*REQUIRED, "artery"))
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:

@@ -88,14 +88,19 @@ def _follows_contrast(stack: Stack, stacks: Sequence[Stack]) -> bool:
 
 def _are_repeats(stacks: Sequence[Stack]) -> bool:
     """Whether these are one protocol run several times in one study, as when the patient moved."""
-    protocols = {
-        (s.acquisition.study_uid, s.grid.shape, *s.grid.spacing_mm.round(2), s.acquisition.echo_ms) for s in stacks
-    }
+    protocols = set(map(_protocol, stacks))
     series = {stack.acquisition.series_uid for stack in stacks}
     moments = {(stack.acquisition.time, stack.acquisition.number) for stack in stacks}
     middles_mm = np.array([stack.grid.to_mm(np.array(stack.grid.shape) / 2) for stack in stacks])
     overlap = stacks[0].grid.contains(middles_mm).all()
     return len(protocols) == 1 and len(series) == len(moments) == len(stacks) and bool(overlap)
+
+
+def _protocol(stack: Stack) -> tuple[object, ...]:
+    """Without an echo time or a name, a repeat cannot be told from another contrast, so each counts as its own."""
+    facts = stack.acquisition
+    contrast = facts.echo_ms or facts.description or stack.label
+    return facts.study_uid, stack.grid.shape, *stack.grid.spacing_mm.round(2), contrast
 
 
 def _named(stacks: Sequence[Stack], series: str) -> list[Stack]:

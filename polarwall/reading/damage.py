@@ -19,8 +19,8 @@ def refusing_damage(name: object) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"Cannot open {name}. Check that it exists and that you may read it.") from error
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot open {name}. Check the path, and that you may read it.") from error
     except Exception as error:
         raise InputError(damaged(name)) from error
 

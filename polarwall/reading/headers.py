@@ -1,6 +1,5 @@
 """Reads a DICOM file only as far as is needed to know what it shows."""
 
-import zlib
 from typing import IO
 
 from pydicom import Dataset
@@ -11,6 +10,7 @@ from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 from polarwall.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.files import File
+from polarwall.reading.payload import RAW_DEFLATE, inflated_bytes
 
 PREAMBLE_BYTES = 128
 FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file starts when it was saved without a preamble.
@@ -19,7 +19,6 @@ LAST_CLASSIC_TAG = 0x0028FFFF  # Later groups are vendors' own, and take longer 
 NUMBER_OF_FRAMES = 0x00280008
 LAST_FUNCTIONAL_GROUP = 0x52009230
 DIRECTORY_GROUP = 0x0004
-CHUNK_BYTES = 2**16
 
 
 def read_header(file: File) -> Dataset | None:
@@ -62,7 +61,4 @@ def _inflates_too_far(stream: IO[bytes], start: bytes) -> bool:
     """pydicom inflates a deflated file whole, so first measure it a piece at a time."""
     length_at = PREAMBLE_BYTES + 12
     stream.seek(length_at + 4 + int.from_bytes(start[length_at : length_at + 4], "little"))
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    while size <= limits.MAX_FILE_BYTES and (chunk := stream.read(CHUNK_BYTES)):
-        size += len(inflater.decompress(chunk))
-    return size > limits.MAX_FILE_BYTES
+    return inflated_bytes(stream, RAW_DEFLATE, limits.MAX_FILE_BYTES) > limits.MAX_FILE_BYTES

@@ -7,12 +7,12 @@ from io import BytesIO
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
-from pydicom.pixels import iter_pixels
 from pydicom.pixels.utils import get_expected_length
 
 from polarwall.errors import InputError
 from polarwall.geometry import Array
 from polarwall.reading.damage import damaged, refusing_damage
+from polarwall.reading.decoders import Decoder
 from polarwall.reading.files import File
 from polarwall.reading.frames import Frame
 from polarwall.reading.slices import Slice
@@ -59,16 +59,19 @@ def _decode(frames: Sequence[Frame]) -> Iterator[tuple[int, Array]]:
     places: dict[File, list[int]] = defaultdict(list)
     for place, frame in enumerate(frames):
         places[frame.file].append(place)
-    for file, own in places.items():
-        with refusing_damage(file.name):
-            decoded = iter_pixels(_read_image(file), indices=[frames[place].index for place in own])
-            yield from zip(own, decoded, strict=True)
+    with Decoder() as decoder:
+        for file, own in places.items():
+            with refusing_damage(file.name):
+                decoded = decoder.frames(_read_image(file), [frames[place].index for place in own])
+                yield from zip(own, decoded, strict=True)
 
 
 def _read_image(file: File) -> Dataset:
     with file.open() as stream:
         image = dcmread(BytesIO(stream.read()), force=True)  # Reading to the end makes a zip check its checksum.
     syntax = image.file_meta.TransferSyntaxUID = _syntax(image)
+    if not syntax.is_transfer_syntax or syntax in uid.MPEGTransferSyntaxes:
+        raise InputError(f"{file.name} is damaged, or compressed in an unknown way. Export it uncompressed.")
     if image.SamplesPerPixel != 1 or image.PhotometricInterpretation not in ("MONOCHROME1", "MONOCHROME2"):
         raise InputError(f"{file.name} is not a greyscale image. Export the scanner's original images.")
     if not syntax.is_encapsulated and len(image.PixelData) - get_expected_length(image) not in (0, 1):

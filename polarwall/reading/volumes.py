@@ -10,12 +10,14 @@ from polarwall.errors import InputError
 from polarwall.geometry import Array, Grid
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.limits import voxel_problem
+from polarwall.reading.payload import check_payload, text_header
 from polarwall.scan import Scan
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MM_PER_UNIT = {"meter": 1000.0, "mm": 1.0, "micron": 0.001, "unknown": 1.0}
+ORIENTATION_FIELDS = {"spacedirections", "transformmatrix", "orientation", "rotation"}
 MAX_SKEW = 0.01  # The cosine between two axes that rounding can explain.
 
 
@@ -48,6 +50,10 @@ def _checked_grid(path: Path, shape: tuple[int, ...], affine: Array, greyscale: 
     return grid
 
 
+def _unoriented(path: Path) -> InputError:
+    return InputError(f"{path} has no orientation, so left and right are unknown. Convert the original images again.")
+
+
 def _read_nifti(path: Path) -> tuple[Array, Grid]:
     import nibabel as nib
 
@@ -66,7 +72,7 @@ def _read_nifti(path: Path) -> tuple[Array, Grid]:
 def _nifti_affine(path: Path, header: Any) -> Array:
     forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
     if not forms:
-        raise InputError(f"{path} has no orientation, so left and right are unknown. Convert it again with dcm2niix.")
+        raise _unoriented(path)
     if np.linalg.det(forms[0]) * np.linalg.det(forms[-1]) < 0:
         raise InputError(f"The sform and qform of {path} disagree on left and right. Convert it again with dcm2niix.")
     affine = RAS_TO_LPS @ forms[0]
@@ -83,6 +89,8 @@ def _read_itk(path: Path) -> tuple[Array, Grid]:
 
     header = getattr(itk, ITK_READERS[path.suffix.lower()]).New(FileName=str(path))
     header.ReadImageInformation()
+    if ORIENTATION_FIELDS.isdisjoint(text_header(path)[0]):  # ITK would assume one.
+        raise _unoriented(path)
     axes = range(header.GetNumberOfDimensions())
     if len(axes) < 3:
         raise InputError(f"{path} is a 2D picture with no place in the patient. Save it as a volume.")
@@ -91,4 +99,5 @@ def _read_itk(path: Path) -> tuple[Array, Grid]:
         affine[:3, axis] = np.multiply(header.GetDirection(axis)[:3], header.GetSpacing(axis))
         affine[axis, 3] = header.GetOrigin(axis)
     grid = _checked_grid(path, tuple(map(header.GetDimensions, axes)), affine, header.GetNumberOfComponents() == 1)
+    check_payload(path, header.GetImageSizeInBytes())
     return itk.array_from_image(itk.imread(str(path), imageio=header)).T, grid

@@ -1,0 +1,52 @@
+"""Measures stored data without holding it, where a library would take a wrong size or checksum on trust."""
+
+import re
+import zlib
+from pathlib import Path
+from typing import IO
+
+from polarwall.errors import InputError
+from polarwall.reading.damage import damaged
+
+CHUNK_BYTES = 2**16
+RAW_DEFLATE, ZLIB_OR_GZIP = -zlib.MAX_WBITS, zlib.MAX_WBITS + 32
+HEADER_BYTES = 2**16
+HEADER_END = re.compile(rb"\n\r?\n|^ElementDataFile.*\n", re.MULTILINE)
+FIELD = re.compile(rb"^([\w ]+?) *[:=] +(.*?)\s*$", re.MULTILINE)
+SKIPS = {"headersize", "byteskip", "lineskip"}
+
+
+def inflated_bytes(stream: IO[bytes], window: int, most: int) -> int:
+    """The size of the rest of the stream when inflated, counted no further than just past `most`."""
+    inflater, size = zlib.decompressobj(window), 0
+    while size <= most and not inflater.eof:
+        chunk = stream.read(CHUNK_BYTES)
+        if not chunk:
+            raise EOFError
+        size += len(inflater.decompress(chunk))
+    return size
+
+
+def text_header(path: Path) -> tuple[dict[str, str], int]:
+    """The fields of an NRRD or MetaImage header, named in lower case without spaces, and where the header ends."""
+    with path.open("rb") as stream:
+        start = stream.read(HEADER_BYTES)
+    end = match.end() if (match := HEADER_END.search(start)) else len(start)
+    fields = FIELD.findall(start[:end])
+    return {name.decode().lower().replace(" ", ""): value.decode(errors="replace") for name, value in fields}, end
+
+
+def check_payload(path: Path, expected_bytes: int) -> None:
+    """ITK reads damaged compressed voxels, or too many raw ones, without complaint. Rarer layouts are left to it."""
+    fields, offset = text_header(path)
+    name = fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
+    data, offset = (path, offset) if name == "LOCAL" else (path.parent / name, 0)
+    compressed = fields.get("encoding") in ("gz", "gzip") or fields.get("compresseddata", "").lower() == "true"
+    raw = fields.get("encoding", "raw") == "raw" and fields.get("binarydata", "true").lower() == "true"
+    if SKIPS & set(fields) or not data.is_file() or not (compressed or raw):
+        return
+    with data.open("rb") as stream:
+        stream.seek(offset)
+        size = inflated_bytes(stream, ZLIB_OR_GZIP, expected_bytes) if compressed else data.stat().st_size - offset
+    if size != expected_bytes:
+        raise InputError(damaged(data))

@@ -1,0 +1,155 @@
+import sys
+from itertools import permutations
+
+import nibabel as nib
+import numpy as np
+import pytest
+from studies import assert_same_scan, oblique_scan, turned
+
+from polarwall import InputError, Scan, read
+from polarwall.reading.inventory import inspect
+
+SCAN = oblique_scan()
+
+
+def nifti(scan=SCAN, kind=nib.Nifti1Image, unit="mm", mm_per_unit=1):
+    image = kind(scan.voxels, np.diag([-1 / mm_per_unit, -1 / mm_per_unit, 1 / mm_per_unit, 1]) @ scan.affine)
+    image.header.set_xyzt_units(unit)
+    return image
+
+
+def saved(image, path):
+    nib.save(image, path)
+    return path
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize("name", ["scan.nii", "SCAN.NII.GZ"])
+def test_nifti_is_read_in_any_axis_order(tmp_path, order, name):
+    found = read(saved(nifti(turned(SCAN, order, np.array(order) != 1)), tmp_path / name))
+    assert_same_scan(found, SCAN)
+    assert found.voxels.dtype == np.uint16
+
+
+@pytest.mark.parametrize(("unit", "mm_per_unit"), [("meter", 1000), ("micron", 0.001), ("unknown", 1)])
+def test_nifti_units_become_millimetres(tmp_path, unit, mm_per_unit):
+    assert_same_scan(read(saved(nifti(unit=unit, mm_per_unit=mm_per_unit), tmp_path / "a.nii")), SCAN)
+
+
+def test_nifti_may_have_a_trailing_axis_or_only_two(tmp_path):
+    assert_same_scan(read(saved(nifti(Scan(SCAN.voxels[..., None], SCAN.affine)), tmp_path / "a.nii")), SCAN)
+    flat = read(saved(nifti(Scan(SCAN.voxels[..., 0], SCAN.affine)), tmp_path / "b.nii"))
+    assert_same_scan(flat, Scan(SCAN.voxels[..., :1], SCAN.affine))
+
+
+def test_nifti_2_big_endian_and_qform_alone_are_read(tmp_path):
+    image = nib.Nifti2Image(SCAN.voxels, None, nib.Nifti2Header(endianness=">"), dtype=np.uint16)
+    image.set_qform(nifti().affine, "scanner")
+    found = read(saved(image, tmp_path / "a.nii.gz"))
+    assert_same_scan(found, SCAN)
+    assert found.voxels.dtype.isnative
+
+
+def test_nifti_is_rescaled(tmp_path):
+    image = nifti()
+    image.header.set_slope_inter(0.5, 3)
+    assert_same_scan(read(saved(image, tmp_path / "a.nii")), Scan(SCAN.voxels * 0.5 + 3, SCAN.affine))
+
+
+def test_masked_voxels_are_dark(tmp_path):
+    masked = Scan(np.where(SCAN.voxels == 0, np.nan, SCAN.voxels), SCAN.affine)
+    assert_same_scan(read(saved(nifti(masked), tmp_path / "a.nii")), SCAN)
+
+
+def test_nifti_whose_sides_are_in_doubt_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no orientation"):
+        read(saved(nib.Nifti1Image(SCAN.voxels, None), tmp_path / "a.nii"))
+    image = nifti()
+    image.set_qform(image.affine @ np.diag([-1, 1, 1, 1]), "scanner", update_affine=False)
+    with pytest.raises(InputError, match="disagree on left and right"):
+        read(saved(image, tmp_path / "b.nii"))
+
+
+@pytest.mark.parametrize(
+    ("scan", "cause"),
+    [
+        (Scan(np.stack([SCAN.voxels] * 2, axis=-1), SCAN.affine), "several volumes"),
+        (Scan(SCAN.voxels.astype(np.complex64), SCAN.affine), "complex"),
+        (Scan(SCAN.voxels, SCAN.affine @ (np.eye(4) + 0.2 * np.eye(4, k=2))), "sheared"),
+        (Scan(SCAN.voxels, np.diag([0.001, 0.001, 0.001, 1]) @ SCAN.affine), "size or unit"),
+    ],
+)
+def test_nifti_that_is_not_one_plain_volume_is_refused(tmp_path, scan, cause):
+    with pytest.raises(InputError, match=cause):
+        read(saved(nifti(scan), tmp_path / "a.nii"))
+
+
+def test_a_header_that_claims_a_huge_volume_is_refused(tmp_path):
+    header = nifti().header
+    header.set_data_shape((30_000, 30_000, 30_000))
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(4))
+    with pytest.raises(InputError, match="over the limit"):
+        read(tmp_path / "a.nii")
+
+
+def test_a_volume_has_no_series_to_choose(tmp_path):
+    path = saved(nifti(), tmp_path / "a.nii")
+    assert [entry.chosen for entry in inspect(path).entries] == [True]
+    with pytest.raises(InputError, match="--series"):
+        read(path, 3)
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".mha", ".mhd"])
+def test_nrrd_and_metaimage_are_read_and_refused_when_cut_short(tmp_path, suffix):
+    itk = pytest.importorskip("itk")
+    path = tmp_path / "converted" / f"a{suffix}"
+    path.parent.mkdir()
+    itk.imwrite(itk.imread(str(saved(nifti(turned(SCAN, (2, 0, 1), (1, 0, 0))), tmp_path / "a.nii"))), str(path))
+    assert_same_scan(read(path), SCAN)
+    data = max(path.parent.iterdir(), key=lambda file: file.stat().st_size)
+    data.write_bytes(data.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut short"):
+        read(path)
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".mha", ".mhd"])
+def test_compressed_nrrd_and_metaimage_are_checked_against_their_checksums(tmp_path, suffix):
+    itk = pytest.importorskip("itk")
+    path = tmp_path / "converted" / f"a{suffix}"
+    path.parent.mkdir()
+    itk.imwrite(itk.imread(str(saved(nifti(), tmp_path / "a.nii"))), str(path), compression=True)
+    assert_same_scan(read(path), SCAN)
+    data = max(path.parent.iterdir(), key=lambda file: file.stat().st_size)
+    whole = data.read_bytes()
+    for back in range(20, 2000, 100):
+        data.write_bytes(whole[:-back] + bytes([whole[-back] ^ 4]) + whole[1 - back :])
+        with pytest.raises(InputError, match="damaged"):
+            read(path)
+
+
+def write_nrrd(path, *geometry):
+    lines = ["NRRD0004", "type: uint16", "dimension: 3", "sizes: 22 18 6", "endian: little", "encoding: raw", *geometry]
+    path.write_bytes("\n".join([*lines, "", ""]).encode() + SCAN.voxels.tobytes("F"))
+    return path
+
+
+def test_nrrd_in_ras_keeps_its_sides(tmp_path):
+    pytest.importorskip("itk")
+    *directions, origin = ("({},{},{})".format(*column) for column in nifti().affine[:3].T)
+    geometry = "space: right-anterior-superior", f"space directions: {' '.join(directions)}", f"space origin: {origin}"
+    assert_same_scan(read(write_nrrd(tmp_path / "a.nrrd", *geometry)), SCAN)
+
+
+def test_nrrd_and_metaimage_without_an_orientation_are_refused(tmp_path):
+    pytest.importorskip("itk")
+    header = "NDims = 3\nDimSize = 22 18 6\nElementType = MET_USHORT\nElementDataFile = LOCAL\n"
+    (tmp_path / "a.mha").write_bytes(header.encode() + SCAN.voxels.tobytes("F"))
+    for path in (write_nrrd(tmp_path / "a.nrrd", "spacings: 0.6 0.7 2"), tmp_path / "a.mha"):
+        with pytest.raises(InputError, match="no orientation"):
+            read(path)
+
+
+def test_without_itk_the_install_line_is_given(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "itk", None)
+    with pytest.raises(InputError, match=r"pip install .*\[itk\]"):
+        read(write_nrrd(tmp_path / "a.nrrd"))
