@@ -97,7 +97,7 @@ def _value(name: str, kind: Any, node: Any, path: Path) -> Any:
         return _build(kind, node, path)
     if node.id != "scalar":
         raise _refusal(node, path, f"{name} takes a single value. Quote text that has brackets.")
-    text = node.value.strip()
+    text = " ".join(node.value.split())
     if kind is str:
         return text
     if kind is float:

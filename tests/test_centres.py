@@ -51,6 +51,7 @@ def test_without_an_artery_column_the_name_is_carotid(tmp_path):
         (CLEAN.replace("21.5", "21,5"), "Line 2 .* more cells than the header"),
         (CLEAN.replace("z_mm", "z_mm,note").replace("21.5", "21,5").replace(",0\n", ",0,\n"), "Line 2 .* more cells"),
         (SEMICOLONS.replace("21,5", "1.021,5"), "Line 2 .* '1.021,5' for x_mm"),
+        (CLEAN.replace(",2\n", ',"1,002"\n'), "Line 4 .* mixes decimal points with commas"),
         (CLEAN.replace("4.25", "nan"), "Line 3 .* 'nan' for y_mm"),
         (CLEAN.replace("4.25", "4250000"), "Line 3 .* millimetres"),
         (CLEAN.replace(",2\n", "\n"), "Line 4 .* '' for z_mm"),

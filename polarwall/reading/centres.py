@@ -32,12 +32,16 @@ def read_centres(path: str | PathLike[str]) -> list[Centreline]:
     """One Centreline for each side and artery, in the file's order."""
     path = Path(path)
     points: dict[tuple[Side, Name], list[list[float]]] = defaultdict(list)
+    marks: set[str] = set()
     for count, (place, row) in enumerate(_rows(path), 1):
         if count > MAX_CENTRES:
             raise InputError(f"{path} has more than the limit of {MAX_CENTRES:,} centres. Keep about one a millimetre.")
         side = _word(place, "side", row["side"], SIDES)
         name = _word(place, "artery", row.get("artery", Name.CAROTID), NAMES)
         point = [_coordinate(place, column, row[column]) for column in COORDINATES]
+        marks |= {mark for mark in ".," for column in COORDINATES if mark in row[column]}
+        if len(marks) > 1:
+            raise InputError(f"{place} mixes decimal points with commas, so one may mark thousands. Use only one kind.")
         if points[side, name][-1:] == [point]:
             raise InputError(f"{place} repeats the previous centre of the {side} {name}. Remove one of the two.")
         points[side, name].append(point)
@@ -99,7 +103,7 @@ def _word(place: str, column: str, text: str, meanings: Mapping[str, T]) -> T:
 
 
 def _coordinate(place: str, column: str, text: str) -> float:
-    """A comma is a decimal mark: no coordinate in a neck needs a thousands separator."""
+    """The decimal mark may be a point or a comma."""
     number = text.replace("−", "-")
     if not NUMBER.fullmatch(number) or abs(value := float(number.replace(",", "."))) > MAX_COORDINATE_MM:
         raise InputError(f"{place} has {text[:40]!r} for {column}. Write a position in millimetres, such as -12.5.")

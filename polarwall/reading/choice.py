@@ -121,7 +121,7 @@ def follows_rule(stack: Stack, stacks: Sequence[Stack], rule: SeriesRule) -> boo
     facts = stack.acquisition
     pattern = (rule.description or "").casefold().replace("[", "[[]")  # Only * and ? are wildcards.
     return (
-        fnmatchcase(facts.description.casefold(), f"*{pattern}*")
+        fnmatchcase(" ".join(facts.description.casefold().split()), f"*{pattern}*")
         and rule.weighting in (None, facts.weighting)
         and rule.dimensions in (None, facts.dimensions)
         and rule.post_contrast in (None, facts.agent_given or _follows_contrast(stack, stacks))

@@ -15,6 +15,7 @@ from polarwall.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.damage import printable
 from polarwall.reading.files import File
+from polarwall.reading.headers import KEYWORDS
 
 FUNCTIONAL_GROUPS = {  # Where enhanced files keep what classic files hold at the top level.
     "ImagePositionPatient": "PlanePositionSequence",
@@ -113,4 +114,6 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 
 @cache
 def _tag(keyword: str) -> BaseTag:
+    if keyword not in (*KEYWORDS.split(), *FUNCTIONAL_GROUPS):
+        raise KeyError(f"{keyword} is not kept when a header is read. Add it to KEYWORDS.")
     return Tag(keyword)

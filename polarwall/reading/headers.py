@@ -4,7 +4,7 @@ from typing import IO
 
 from pydicom import Dataset
 from pydicom.filereader import read_partial
-from pydicom.tag import BaseTag
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 
 from polarwall.errors import InputError
@@ -19,10 +19,26 @@ LAST_CLASSIC_TAG = 0x0028FFFF  # Later groups are vendors' own, and take longer 
 NUMBER_OF_FRAMES = 0x00280008
 LAST_FUNCTIONAL_GROUP = 0x52009230
 DIRECTORY_GROUP = 0x0004
+KEYWORDS = """
+    SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID FrameOfReferenceUID SeriesNumber InstanceNumber
+    PatientName PatientID IssuerOfPatientID PatientBirthDate PatientSex PatientIdentityRemoved DeidentificationMethod
+    StudyID StudyDate StudyTime StudyDescription AccessionNumber ReferringPhysicianName
+    SeriesDescription ProtocolName SeriesDate SeriesTime AcquisitionDate AcquisitionTime
+    Manufacturer ManufacturerModelName ContrastBolusAgent ContrastBolusAgentSequence
+    ImageType ComplexImageComponent AcquisitionContrast MRAcquisitionType ScanningSequence EchoPulseSequence
+    EchoPlanarPulseSequence TimeOfFlightContrast PhaseContrast RepetitionTime EchoTime InversionTime FlipAngle
+    EchoNumbers AcquisitionNumber TemporalPositionIdentifier TriggerTime StackID
+    ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness Rows Columns NumberOfFrames
+    PhotometricInterpretation BitsAllocated BitsStored PixelRepresentation RescaleSlope RescaleIntercept
+    LossyImageCompression SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+"""
+KEPT_TAGS = [
+    Tag(keyword) for keyword in KEYWORDS.split()
+]  # Keeping all of 5,000 headers would take half as long again.
 
 
 def read_header(file: File) -> Dataset | None:
-    """The elements before the pixels, or None if the file is not DICOM."""
+    """The elements named in KEYWORDS, or None if the file is not DICOM."""
     with file.open() as stream:
         start = stream.read(META_BYTES)
         if start[PREAMBLE_BYTES : PREAMBLE_BYTES + 4] != b"DICM" and not start.startswith(FIRST_GROUPS):
@@ -32,7 +48,7 @@ def read_header(file: File) -> Dataset | None:
             limit = limits.MAX_FILE_BYTES / 1e9
             raise InputError(f"{file.name} holds more than the limit of {limit:g} GB. Export it as single slices.")
         stream.seek(0)
-        return read_partial(stream, _Stop(), force=True)  # type: ignore[arg-type]
+        return read_partial(stream, _Stop(), force=True, specific_tags=KEPT_TAGS)  # type: ignore[arg-type]
 
 
 def has_dicom_prefix(header: Dataset) -> bool:

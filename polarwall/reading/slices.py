@@ -28,6 +28,7 @@ KIND_KEYWORDS = (  # Slices that differ in any of these are never put in one vol
     ("StackID",),
     ("PhotometricInterpretation",),
     ("BitsAllocated",),
+    ("BitsStored",),
     ("PixelRepresentation",),
 )
 
