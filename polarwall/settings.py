@@ -19,6 +19,12 @@ class Plane(StrEnum):
     ACQUIRED = "acquired"  # Measure in the scan's axial slices, as their readers do.
 
 
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
 class Weighting(StrEnum):
     T1 = "T1"
     T2 = "T2"
