@@ -41,6 +41,7 @@ SOURCES = {  # The datasets, and the grid in whose slices the sections lie.
     "enhanced in two files": lambda: (enhanced(classic(THICK)[:5]) + enhanced(classic(THICK)[5:], shared=True), THICK),
     "stripped": lambda: (stripped(classic(THICK)), THICK),
     "mangled": lambda: (classic(THICK, PatientIdentityRemoved="YES", **MANGLED), THICK),
+    "unusable UID": lambda: (classic(THICK, FrameOfReferenceUID=["1.2", "3"]), THICK),
     "Cyrillic": lambda: (classic(THICK, SpecificCharacterSet="ISO_IR 144", PatientName="Тест^Имя"), THICK),
     "coarse": lambda: (classic(neck_scan(4)), neck_scan(4)),
     "one slice": lambda: (classic(THICK)[:1], Scan(THICK.voxels[..., :1], THICK.affine)),
@@ -148,7 +149,8 @@ def test_each_seg_frame_refers_to_the_source_frame_that_it_lies_on(case):
         reference = frame.DerivationImageSequence[0].SourceImageSequence[0]
         source = sources[reference.ReferencedSOPInstanceUID]
         assert (reference.ReferencedSOPClassUID, seg.Rows) == (source.SOPClassUID, source.Rows)
-        assert seg.FrameOfReferenceUID == source.get("FrameOfReferenceUID", seg.FrameOfReferenceUID)
+        if isinstance(source.get("FrameOfReferenceUID"), str):
+            assert seg.FrameOfReferenceUID == source.FrameOfReferenceUID
         if "NumberOfFrames" in source:
             source = source.PerFrameFunctionalGroupsSequence[reference.ReferencedFrameNumber - 1].PlanePositionSequence[
                 0

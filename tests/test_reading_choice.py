@@ -1,3 +1,4 @@
+import zipfile
 from io import StringIO
 
 import pytest
@@ -60,6 +61,18 @@ def test_a_whole_exam_gives_the_same_choice_in_enhanced_files(tmp_path):
 def test_of_repeats_the_last_wins(exam):
     store(classic(OTHER, 30), exam / "30")
     assert read(exam).source.series_number == 30
+
+
+@pytest.mark.parametrize(("before", "after"), [("T1 PRE GAD", "T1 POST GAD"), ("T1 fs+cor", "T1 +C"), ("t1", "t1_gd")])
+def test_a_name_tells_contrast_from_a_repeat_where_no_agent_is_recorded(tmp_path, before, after):
+    store(classic(SCAN, SeriesDescription=before) + classic(OTHER, 6, SeriesDescription=after), tmp_path)
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_series_whose_contrasts_were_stripped_are_not_taken_for_repeats(tmp_path):
+    images = classic(SCAN, SeriesDescription="first") + classic(OTHER, 6, SeriesDescription="second")
+    with pytest.raises(InputError, match="equally suitable"):
+        read(store(stripped(images, ["EchoTime", "RepetitionTime"]), tmp_path))
 
 
 def test_a_repeat_after_an_injection_is_not_precontrast(tmp_path):
@@ -153,6 +166,19 @@ def test_a_sites_rule_narrows_the_choice_and_series_overrides_it(exam, rule, num
 def test_a_rule_that_nothing_follows_is_refused(exam):
     with pytest.raises(InputError, match="rule in the settings"):
         read(exam, settings=Settings(series=SeriesRule(description="[t]")))
+
+
+def test_the_pixels_of_other_series_are_never_read(tmp_path):
+    """A zip notices a wrong checksum only when a member is read to its end."""
+    store(classic(SCAN) + classic(oblique_scan((200, 180, 4)), 6, **T2), tmp_path / "exam")
+    with zipfile.ZipFile(tmp_path / "exam.zip", "w") as archive:
+        for path in sorted((tmp_path / "exam").iterdir()):
+            archive.write(path, path.name)
+        for member in archive.infolist()[6:]:
+            member.CRC ^= 1
+    assert_same_scan(read(tmp_path / "exam.zip"), SCAN)
+    with pytest.raises(InputError, match="damaged"):
+        read(tmp_path / "exam.zip", 6)
 
 
 def test_inspect_gives_each_series_its_verdict(exam):

@@ -219,7 +219,14 @@ def test_reading_a_zip_writes_nothing_and_changes_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "value"),
-    [("MAX_FILES", 0), ("MAX_VOXELS", 2000), ("MAX_FRAMES", 5), ("MAX_UNPACKED_BYTES", 99), ("MAX_FILE_BYTES", 99)],
+    [
+        ("MAX_FILES", 0),
+        ("MAX_STACKS", 0),
+        ("MAX_VOXELS", 2000),
+        ("MAX_FRAMES", 5),
+        ("MAX_UNPACKED_BYTES", 99),
+        ("MAX_FILE_BYTES", 99),
+    ],
 )
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit, value):
     archive = shutil.make_archive(tmp_path / "exam", "zip", store(enhanced(classic(SCAN)), tmp_path / "exam"))

@@ -12,7 +12,8 @@ MERGE_TR_MS = (7.0, 15.0)  # 3D-MERGE uses about 10 ms and 6°; time of flight 2
 MERGE_UP_TO_FLIP_DEG = 12.0
 DESCRIPTION_LENGTH = 64  # The most that DICOM allows.
 NOT_MAGNITUDE = re.compile(r"(^|[\\_])(P|R|I|PHASE|REAL|IMAGINARY|F|FAT)($|[\\_ ])")
-POST_CONTRAST_WORDS = re.compile(r"\+\s?c|c\+|(?<![a-z])(post|gd|gad|gado|ce|km)(?![a-z])|post.?(con|gad|gd)", re.I)
+POST_CONTRAST_WORDS = re.compile(r"(\+ ?c|(?<![a-z])(c\+|post|gd|gad|gado|ce|km))(?![a-z])|post.?(con|gad|gd)", re.I)
+PRE_CONTRAST_WORDS = re.compile(r"(?<![a-z])(pre|non?|without|w/o|ohne|sans)(?![a-z])", re.I)
 NO_AGENT = {"", "NO", "NONE", "N", "0"}
 STATED_WEIGHTINGS = {"T1": Weighting.T1, "T2": Weighting.T2, "PROTON_DENSITY": Weighting.PD}
 
@@ -73,7 +74,9 @@ def describe(frame: Frame) -> Acquisition:
         black_blood=black_blood,
         weighting=_weighting(frame, echo_ms, black_blood),
         agent_given=agent not in NO_AGENT or bool(frame.header.get("ContrastBolusAgentSequence")),
-        named_post_contrast=bool(POST_CONTRAST_WORDS.search(description)),
+        named_post_contrast=bool(
+            POST_CONTRAST_WORDS.search(description) and not PRE_CONTRAST_WORDS.search(description)
+        ),
     )
 
 

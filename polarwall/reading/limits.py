@@ -5,6 +5,7 @@ import math
 from polarwall.geometry import Grid
 
 MAX_FILES = 50_000  # Ten times a large exam.
+MAX_STACKS = 2_000  # Series, counting each echo, time point and orientation.
 MAX_VOXELS = 600_000_000  # Seven times a 432³ head and neck.
 MAX_FRAMES = 20_000  # In one multi-frame file.
 MAX_UNPACKED_BYTES = 20 * 10**9  # All that a zip holds.

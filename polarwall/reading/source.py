@@ -1,5 +1,6 @@
 """Rewrites a stack's headers as plain, complete and valid ones, so that no writer meets a vendor or an anonymiser."""
 
+import re
 from collections.abc import Sequence
 from io import BytesIO
 
@@ -15,6 +16,7 @@ from polarwall.scan import Source
 
 COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "LossyImageCompression")
+USABLE_UID = re.compile(r"[\w.-]+", re.ASCII)
 MOMENTS: dict[str, type[DA] | type[TM]] = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
 
 
@@ -43,7 +45,7 @@ def source_grid(images: Sequence[Dataset]) -> Grid:
 
 
 def _common(stack: Stack) -> Dataset:
-    first, facts = stack.slices[0], stack.acquisition
+    first = stack.slices[0]
     frame, common = first.frame, Dataset()
     common.SpecificCharacterSet = "ISO_IR 192"
     common.Modality = "MR"
@@ -54,9 +56,9 @@ def _common(stack: Stack) -> Dataset:
     for keyword, kind in MOMENTS.items():
         setattr(common, keyword, _moment(frame.text(keyword), kind))
     common.PatientSex = sex if (sex := frame.text("PatientSex").upper()) in ("M", "F", "O") else ""
-    common.SeriesInstanceUID = facts.series_uid or derived_uid(first.identity)
+    common.SeriesInstanceUID = _uid(frame, "SeriesInstanceUID", first.identity)
     for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):
-        setattr(common, keyword, frame.text(keyword) or derived_uid(keyword, common.SeriesInstanceUID))
+        setattr(common, keyword, _uid(frame, keyword, common.SeriesInstanceUID))
     common.Columns, common.Rows = first.size
     common.ImageOrientationPatient = _decimals(*first.plane[:6])
     common.PixelSpacing = _decimals(*first.plane[6:])
@@ -69,12 +71,18 @@ def _image(common: Dataset, frame: Frame, position_mm: tuple[float, ...]) -> Dat
     image = Dataset(dict(common.items()))
     image.ImagePositionPatient = _decimals(*position_mm)
     image.SOPClassUID = uid.MRImageStorage
-    image.SOPInstanceUID = frame.text("SOPInstanceUID") or derived_uid(common.SeriesInstanceUID, position_mm)
+    image.SOPInstanceUID = _uid(frame, "SOPInstanceUID", common.SeriesInstanceUID, position_mm)
     if frame.groups:
         legacy = frame.text("SOPClassUID") == uid.LegacyConvertedEnhancedMRImageStorage
         image.SOPClassUID = uid.LegacyConvertedEnhancedMRImageStorage if legacy else uid.EnhancedMRImageStorage
         image.ReferencedFrameNumber = frame.index + 1
     return image
+
+
+def _uid(frame: Frame, keyword: str, *facts: object) -> str:
+    """A UID is kept even if it breaks the standard's finer rules, because archives file by it."""
+    stated = frame.text(keyword)
+    return stated if USABLE_UID.fullmatch(stated) else derived_uid(keyword, stated, *facts)
 
 
 def _moment(text: str, kind: type[DA] | type[TM]) -> str:

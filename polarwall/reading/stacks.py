@@ -9,7 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from polarwall.errors import InputError
 from polarwall.geometry import Grid
+from polarwall.reading import limits
 from polarwall.reading.acquisition import Acquisition, describe
 from polarwall.reading.slices import Slice, grid_of, irregularity, sort_slices
 
@@ -39,6 +41,8 @@ class Stack:
 
 def stack_slices(slices: Iterable[Slice]) -> list[Stack]:
     distinct = {part.identity: part for part in slices}.values()
+    if len({(part.kind, *(round(x, 2) for x in part.plane)) for part in distinct}) > limits.MAX_STACKS:
+        raise InputError(f"The input holds more than the limit of {limits.MAX_STACKS:,} series. Give one at a time.")
     stacks = [
         Stack(tuple(volume), grid_of(volume), describe(volume[0].frame), irregularity(volume))
         for alike in grouped(distinct, lambda part: part.kind)
