@@ -1,6 +1,7 @@
 """Where voxels lie in the patient. Points are LPS millimetres: x to the left, y to the back, z to the head."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,11 @@ class Grid:
     shape: tuple[int, ...]
     affine: Array
 
-    @property
+    @cached_property
     def spacing_mm(self) -> Array:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
-    @property
+    @cached_property
     def axes(self) -> Array:
         """[array axis, 3]: the unit vector along which each index rises."""
         return (self.affine[:3, :3] / self.spacing_mm).T

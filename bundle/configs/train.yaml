@@ -18,7 +18,10 @@ recipes:
 recipe: $@recipes[@name]
 steps: $@recipe['steps']
 batch_size: $@recipe['batch_size']
+learning_rate: $@recipe['learning_rate']
 necks: $@recipe['necks']
+minutes: null  # If set, training ends after this long even if it has steps left.
+start_from: null  # A .pt file of weights to fine-tune.
 epoch_length: $min(500, @steps)
 
 network: $@networks[@name].to(@device, memory_format=torch.channels_last)
@@ -49,13 +52,6 @@ optimizer:
   params: $@network.parameters()
   weight_decay: 0.03
   fused: '@on_gpu'
-schedule:
-  _target_: torch.optim.lr_scheduler.OneCycleLR
-  optimizer: '@optimizer'
-  max_lr: $@recipe['learning_rate']
-  total_steps: $@epochs * @epoch_length
-  pct_start: 0.04
-  cycle_momentum: false
 epochs: $-(-@steps // @epoch_length)
 trainer:
   _target_: SupervisedTrainer
@@ -68,16 +64,19 @@ trainer:
   loss_function: $@lesson.loss
   iteration_update:
     _target_: polarwall.training.lesson.Step
-    schedule: '@schedule'
+    learning_rate: '@learning_rate'
+    steps: '@steps'
+    minutes: '@minutes'
   decollate: false
   train_handlers:
     - _target_: polarwall.training.progress.Progress
       checkpoint: $@output_dir + '/checkpoints/' + @name + '.pt'
       weights: $@output_dir + '/models/' + @name + '.pt'
-      parts: {network: '@network', optimizer: '@optimizer', schedule: '@schedule'}
+      start: '@start_from'
+      parts: {network: '@network', optimizer: '@optimizer'}
 
 initialize:
-  - $setattr(torch.backends.cudnn, 'benchmark', True)
+  - $setattr(torch.backends.cudnn, 'benchmark', @name == 'polar')
   - '@simulation'
 run:
   - $@trainer.run()

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from polarwall.geometry import HEAD, LEFT, Array, Grid, plane_axes
-from polarwall.networks.shapes import STACK_PIXEL_MM, STACK_SLICE_MM
+from polarwall.networks.shapes import STACK_CONTEXT, STACK_PIXEL_MM, STACK_SLICE_MM
 from polarwall.resampling import along_axes, sample
 from polarwall.scan import Scan
 
@@ -41,16 +41,16 @@ def _enclosing(grid: Grid, axes: Array) -> Grid:
     return Grid.around(grid.middle_mm, axes, grid.spacing_mm, shape)
 
 
-def with_neighbours(index: int, count: int) -> list[int]:
-    """A slice between the ones before and after it. At either end of the stack, the slice itself stands in."""
-    return [max(index - 1, 0), index, min(index + 1, count - 1)]
+def piece(slices: Array, index: int, corner: Array, shape: tuple[int, ...]) -> Array:
+    """[context, row, column]: part of a slice between its neighbours.
 
-
-def crop(slices: Array, corner: Array, shape: tuple[int, ...]) -> Array:
-    """A copy of `shape` rows and columns from `corner` on, in every slice, with zeros beyond the edges."""
-    result = np.zeros((len(slices), *shape), slices.dtype)
+    The last slice stands in for those beyond either end of the stack, and zeros for what lies beyond its edges.
+    """
+    context = (index + np.arange(STACK_CONTEXT) - STACK_CONTEXT // 2).clip(0, len(slices) - 1)
     top, left = int(corner[0]), int(corner[1])
-    part = slices[:, max(top, 0) : max(top + shape[0], 0), max(left, 0) : max(left + shape[1], 0)]
-    row, column = max(-top, 0), max(-left, 0)
+    part = slices[context, max(top, 0) : max(top + shape[0], 0), max(left, 0) : max(left + shape[1], 0)]
+    if part.shape[1:] == shape:
+        return part
+    result, row, column = np.zeros((STACK_CONTEXT, *shape), slices.dtype), max(-top, 0), max(-left, 0)
     result[:, row : row + part.shape[1], column : column + part.shape[2]] = part
     return result

@@ -8,8 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polarwall.networks.shapes import CONTEXT, Detection, Lumen
+from polarwall.networks.shapes import STACK_CONTEXT, Detection, Lumen
 from polarwall.networks.unet import Block, UNet
+
+MIDDLE = slice(STACK_CONTEXT // 2, STACK_CONTEXT // 2 + 1)
 
 
 def _by_brightness(image: Tensor) -> Tensor:
@@ -21,7 +23,7 @@ def _by_brightness(image: Tensor) -> Tensor:
 
 def _by_surroundings(image: Tensor, cell: int) -> Tensor:
     """Divided by the mean over five cells, which takes out the coil's shading. Zero padding does not count."""
-    middle = image[:, 1:2]
+    middle = image[:, MIDDLE]
     sums = torch.cat([middle, (middle > 0).float()], dim=1)
     sums = functional.avg_pool2d(functional.avg_pool2d(sums, cell), 5, stride=1, padding=2)
     mean = sums[:, :1] / (sums[:, 1:] + 1e-3)
@@ -33,12 +35,12 @@ class Detector(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.unet = UNet(CONTEXT + 1, len(Detection), widths, stride=2)
+        self.unet = UNet(STACK_CONTEXT + 1, len(Detection), widths, stride=2)
         cast(Tensor, self.unet.head.bias).data[Detection.CENTRE] = -6  # Few places are centres.
 
     def forward(self, image: Tensor) -> Tensor:
         image = _by_brightness(image)
-        return self.unet(torch.log1p(torch.cat([_by_surroundings(image, 8), image[:, 1:2]], dim=1)))
+        return self.unet(torch.log1p(torch.cat([_by_surroundings(image, 8), image[:, MIDDLE]], dim=1)))
 
 
 class DistanceMap(nn.Module):
@@ -46,7 +48,7 @@ class DistanceMap(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.unet = UNet(CONTEXT, len(Lumen), widths)
+        self.unet = UNet(STACK_CONTEXT, len(Lumen), widths)
 
     def forward(self, image: Tensor) -> Tensor:
         return self.unet(torch.log1p(_by_surroundings(_by_brightness(image), 4)))
@@ -59,7 +61,7 @@ class Triplet(nn.Module):
         super().__init__()
         blocks = [Block(a, b, stride=2) for a, b in pairwise(widths)]
         self.layers = nn.Sequential(
-            Block(CONTEXT, widths[0]), *blocks, nn.Flatten(), nn.Linear(4 * widths[-1], features)
+            Block(STACK_CONTEXT, widths[0]), *blocks, nn.Flatten(), nn.Linear(4 * widths[-1], features)
         )
 
     def forward(self, image: Tensor) -> Tensor:

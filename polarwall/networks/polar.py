@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polarwall.networks.shapes import CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM
+from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM
 from polarwall.networks.unet import UNet
 
 SAMPLES = 64  # Along each ray.
@@ -40,7 +40,7 @@ class Polar(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.unet = UNet(CONTEXT + 2, 2, widths, ring=True)
+        self.unet = UNet(PATCH_CONTEXT + 2, 2, widths, ring=True)
 
     def logits(self, image: Tensor, pose: Tensor) -> Tensor:
         """[patch, boundary, ray, sample]."""

@@ -4,8 +4,7 @@ from enum import IntEnum
 
 from polarwall.artery import Name
 
-CONTEXT = 3  # Slices: the one in question, between its neighbours.
-
+STACK_CONTEXT = 5  # Slices: the one in question, between its neighbours.
 STACK_PIXEL_MM = 0.65
 STACK_SLICE_MM = 2.0
 DETECTOR_STRIDE = 2
@@ -13,11 +12,13 @@ DETECTOR_MULTIPLE = 32  # Of a slice's rows and columns.
 DISTANCE_MULTIPLE = 8
 TRIPLET_PIXELS = 32
 
+PATCH_CONTEXT = 3
 PATCH_PIXELS = 96
 PATCH_PIXEL_MM = 0.3
 PATCH_CONTEXT_MM = 1.0  # From a section to its neighbours in a 3D scan.
 RAYS = 64
 REACH_MM = 12.8
+TARGET_SD_MM = 0.12  # Training spreads a true radius this far, over the samples on either side of it.
 
 NAMES = (Name.CCA, Name.ICA, Name.ECA)
 

@@ -56,12 +56,12 @@ def _union(a: Array, b: Array) -> Array:
     return np.maximum(a, b) + overlap * overlap / (4 * FILLET_MM)
 
 
-def draw_carotids(u: Chance) -> tuple[Carotid, Carotid]:
+def draw_carotids(u: Chance, diseased: bool) -> tuple[Carotid, Carotid]:
     """Right and left. The origin is the middle of the vertebral body at about the level of the bifurcations."""
     lateral = np.array([u(13, 30), u(18, 35), u(17, 40), u(19, 34), u(20, 32)])
     level = u(-26, 5)
     back = np.array([u(-32, -12), level + u(-8, 4), level, level + u(-3, 9), u(-18, 3)])
-    calibre, diseased, tortuous = u(0, 1), u.coin(0.7), u.coin(0.35)
+    calibre, tortuous = u(0, 1), u.coin(0.35)
     right, left = (_draw_side(u, side, lateral, back, calibre, diseased, tortuous) for side in Side)
     return right, left
 

@@ -1,6 +1,6 @@
 """One random neck, which can paint any block of itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -26,18 +26,18 @@ class Layer(Protocol):
 class Coil:
     """The receiver's uneven sensitivity, about 1 at the bifurcations, and a saturation band across the throat."""
 
-    bifurcation_mm: Array
     lateral: float  # Surface coils are bright at the sides and dark in the middle.
     backward_per_mm: float
     lengthwise: float
     blotches: tuple[tuple[Field, float], ...]
     band_y_mm: float | None
     band_edge_mm: float
+    log_level: float = 0.0
 
     def gain(self, grid: Grid, points_mm: Array) -> Array:
-        (x, y, z), (x0, y0, _) = points_mm, self.bifurcation_mm.tolist()
-        log_gain = self.lateral * (np.minimum(x * x, 72.0**2) - x0 * x0) / 60**2 + self.backward_per_mm * (y - y0)
-        log_gain -= self.lengthwise * z * z / 100**2
+        x, y, z = points_mm
+        log_gain = self.lateral * np.minimum(x * x, 72.0**2) / 60**2 + self.backward_per_mm * y
+        log_gain -= self.log_level + self.lengthwise * z * z / 100**2
         for field, strength in self.blotches:
             log_gain += strength * field.on(grid)
         if self.band_y_mm is None:
@@ -85,9 +85,9 @@ class Neck:
         canvas.image[:] *= self.coil.gain(canvas.grid, canvas.points_mm)
 
 
-def draw_neck(u: Chance, *, bright_blood: bool = False, absent: float = 0.0) -> Neck:
-    """`absent` is the chance that a side has all its other organs but no carotid."""
-    contrast, carotids = draw_contrast(u, bright_blood), draw_carotids(u)
+def draw_neck(u: Chance, *, bright_blood: bool = False, diseased: float = 0.7, absent: float = 0.0) -> Neck:
+    """`diseased` is the chance of plaque, and `absent` that a side has all its other organs but no carotid."""
+    contrast, carotids = draw_contrast(u, bright_blood), draw_carotids(u, u.coin(diseased))
     neighbours = [organ for carotid in carotids for organ in draw_neighbours(u, contrast, carotid)]
     layers = (*draw_filling(u, contrast), *draw_landmarks(u, contrast, carotids), *draw_clutter(u), *neighbours)
     present = tuple(carotid for carotid in carotids if not u.coin(absent))
@@ -107,8 +107,7 @@ def draw_neck(u: Chance, *, bright_blood: bool = False, absent: float = 0.0) -> 
 def _draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:
     bifurcations = np.stack([carotid.main.centre_at(np.array(0.0)) for carotid in carotids])
     foremost = min(float(carotid.main.centre_at(np.arange(-80.0, 60))[:, 1].min()) for carotid in carotids)
-    return Coil(
-        bifurcation_mm=np.array([np.abs(bifurcations[:, 0]).mean(), bifurcations[:, 1].mean(), 0]),
+    coil = Coil(
         lateral=u.sometimes(0.45, 0, 1.8),
         backward_per_mm=u(-0.012, 0.014),
         lengthwise=u.sometimes(0.6, 0, 0.8),
@@ -116,3 +115,5 @@ def _draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:
         band_y_mm=foremost - u(3, 25) if u.coin(0.2) else None,
         band_edge_mm=u(0.5, 5),
     )
+    spots = [Grid.around(point, np.eye(3), 1, (1, 1, 1)) for point in bifurcations]
+    return replace(coil, log_level=float(np.log([coil.gain(spot, voxel_centres_mm(spot)) for spot in spots]).mean()))

@@ -1,6 +1,6 @@
 """The kinds of scan, and the ranges of their settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,22 +13,35 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Protocol:
-    description: str
     shape: tuple[int, int, int]  # Towards the head, back and left.
     pixel_mm: Range
     resolution_mm: Range
     slice_mm: Range | None = None  # None in 3D scans, whose voxels are cubes.
+    sequence: dict[str, object] = field(default_factory=dict)  # By DICOM keyword.
+
+
+def _sequence(name: str, kind: str, dimensions: str, tr_ms: float, te_ms: float, echoes: int) -> dict[str, object]:
+    return {
+        "SeriesDescription": name,
+        "ScanningSequence": kind,
+        "SequenceVariant": "SK",
+        "ScanOptions": "",
+        "MRAcquisitionType": dimensions,
+        "RepetitionTime": tr_ms,
+        "EchoTime": te_ms,
+        "EchoTrainLength": echoes,
+    }
 
 
 PROTOCOLS = {
-    "2d": Protocol("T1 TSE black blood", (16, 512, 512), (0.27, 0.33), (0.5, 0.95), slice_mm=(2, 2)),
-    "merge": Protocol("3D-MERGE", (720, 100, 720), (0.35, 0.35), (0.55, 0.95)),
-    "space": Protocol("T1 SPACE", (432, 432, 432), (0.6, 0.6), (0.6, 0.95)),
+    "2d": Protocol((16, 512, 512), (0.27, 0.33), (0.5, 0.95), (2, 2), _sequence("T1 TSE", "SE", "2D", 800, 10, 10)),
+    "merge": Protocol((720, 100, 720), (0.35, 0.35), (0.55, 0.95), None, _sequence("3D-MERGE", "GR", "3D", 10, 4.8, 1)),
+    "space": Protocol((432, 432, 432), (0.6, 0.6), (0.6, 0.95), None, _sequence("T1 SPACE", "SE", "3D", 900, 15, 50)),
 }
 # Other sites' scans and routine necks, which only training sees.
-OTHER_2D = Protocol("TSE", (20, 320, 320), (0.25, 0.8), (0.45, 1.1), slice_mm=(1.5, 3.5))
-OTHER_3D = Protocol("3D", (200, 256, 256), (0.3, 0.9), (0.5, 1.15))
-ROUTINE = Protocol("Routine neck", (20, 256, 256), (0.4, 1.0), (0.55, 1.3), slice_mm=(3, 8))
+OTHER_2D = Protocol((20, 320, 320), (0.25, 0.8), (0.45, 1.1), slice_mm=(1.5, 3.5))
+OTHER_3D = Protocol((200, 256, 256), (0.3, 0.9), (0.5, 1.15))
+ROUTINE = Protocol((20, 256, 256), (0.4, 1.0), (0.55, 1.3), slice_mm=(3, 8))
 
 
 def draw_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:

@@ -9,7 +9,6 @@ from polarwall.resampling import along_axes
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.neck import Neck
 
-OVERSAMPLING = 1.5  # Necks are painted this much finer than the scanner resolves, across the arteries.
 MARGIN_MM = 1.5
 
 
@@ -25,12 +24,13 @@ class Scanner:
     ghost: float
     ghost_axis: int
     ghost_shift_mm: float
+    oversampling: float = 1.5  # Necks are painted this much finer than the scanner resolves, across the arteries.
 
     def acquire(self, neck: Neck, grid: Grid, u: Chance) -> Array:
         """The magnitude image on `grid`, float32. Any part of a scan can be acquired on its own."""
         voxels = [_centred(count, spacing) for count, spacing in zip(grid.shape, grid.spacing_mm, strict=True)]
-        steps = [self._plane_step_mm, *(resolution / OVERSAMPLING for resolution in self.resolution_mm[1:])]
-        margins = [0.6 * self.resolution_mm[0] if self.excites_slices else MARGIN_MM, MARGIN_MM, MARGIN_MM]
+        steps = [self._plane_step_mm, *(resolution / self.oversampling for resolution in self.resolution_mm[1:])]
+        margins = [(0.6 if self.excites_slices else 1.5) * self.resolution_mm[0], MARGIN_MM, MARGIN_MM]
         fine = [_covering(*each) for each in zip(voxels, steps, margins, strict=True)]
         signal = neck.signal(Grid.around(grid.middle_mm, grid.axes, steps, [len(axis) for axis in fine]))
         real = along_axes(signal, [self._blur(axis, voxels[axis], fine[axis]) for axis in range(3)])
@@ -44,7 +44,9 @@ class Scanner:
     @property
     def _plane_step_mm(self) -> float:
         thickness = self.resolution_mm[0]
-        return max(thickness / 4, min(thickness / 2, 0.8)) if self.excites_slices else 0.9 * thickness
+        return (
+            max(thickness / 4, min(thickness / 2, 1.2 / self.oversampling)) if self.excites_slices else 0.9 * thickness
+        )
 
     def _blur(self, axis: int, to_mm: Array, from_mm: Array) -> Array:
         if axis == 0 and self.excites_slices:

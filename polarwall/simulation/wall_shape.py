@@ -26,7 +26,7 @@ def draw_plaques(u: Chance, divider_mm: float, count: int) -> list[Plaque]:
         thickness = 0.3 + 6.5 * u(0, 1) ** 1.5
         level = divider_mm + (u(-12, 14) if u.coin(0.8) else u(-70, 45))
         facing = u(0.5, 2.6) if u.coin(0.4) else u(0, 2 * np.pi)  # It favours the wall opposite the flow divider.
-        plaques.append(Plaque(level, u(2, 10) + 0.5 * thickness, thickness, u(0, 1), facing))
+        plaques.append(Plaque(level, u(2, 10) + 0.5 * thickness, thickness, max(0, u(-0.4, 1)), facing))
     return plaques
 
 

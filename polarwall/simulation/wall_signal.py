@@ -12,6 +12,7 @@ from polarwall.simulation.tissue import Contrast
 from polarwall.simulation.tube import LEVELS_MM
 
 HALO_REACH_MM = 3.5
+HEALTHY_WALL_MM = 2.0
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class WallSignal:
     """Each optional effect is None where this artery lacks it."""
 
     blood: float
-    opacity: float
     grain: Field
     grain_strength: float
     outer_edge_mm: float
@@ -42,6 +42,7 @@ class WallSignal:
     stream_gap_mm: float  # Between the wall and slow blood in mid-stream.
     eddy_mm: float  # How far slow blood that mimics plaque reaches in from the wall of the bulb.
     halo: Patches | None
+    faint: Patches | None  # Long stretches where a healthy wall is no brighter than muscle.
     fading: Patches | None
     core: Patches | None  # Lipid or haemorrhage.
     calcium: Patches | None
@@ -54,18 +55,22 @@ class WallSignal:
         if part is None:
             return
         z = part.points_mm[2]
-        lumen, outer, _ = carotid.depths_mm(part.points_mm)
+        lumen, outer, lead = carotid.depths_mm(part.points_mm)
         low, high = carotid.span_mm
         present = (np.minimum(z - low, high - z) / FADE_MM).clip(0, 1)
         if self.halo:
             patchy = inside(self.halo.depth(part.grid), 0.5)
             part.paint(outer + self.halo_mm * (1 + 0.2 * part.ripple), self.halo.signal, present * patchy)
-        part.paint(outer, self._wall(part, lumen, outer), present * self.opacity, self.outer_edge_mm)
-        part.paint(lumen, self._blood(part.grid, lumen, z - carotid.divider_mm), present, self.lumen_edge_mm)
+        part.paint(outer, self._wall(part, lumen, outer), present, self.outer_edge_mm)
+        bulb = bump(z, carotid.divider_mm + 2, 6) * inside(lead, 0.7)
+        part.paint(lumen, self._blood(part.grid, lumen, bulb), present, self.lumen_edge_mm)
 
     def _wall(self, part: Canvas, lumen: Array, outer: Array) -> Array:
         grid = part.grid
         wall = replace(part, image=np.exp(self.grain_strength * self.grain.on(grid)))
+        if self.faint:
+            healthy = inside(HEALTHY_WALL_MM - (outer - lumen), 0.3)
+            wall.paint(self.faint.depth(grid), self.faint.signal, 0.9 * healthy, edge_mm=0.5)
         if self.fading:
             wall.paint(self.fading.depth(grid), self.fading.signal * wall.image, edge_mm=0.5)
         core = np.minimum(outer - self.adventitia_mm, -lumen - self.cap_mm)
@@ -78,14 +83,14 @@ class WallSignal:
             wall.paint(band, self.dark_band.signal, edge_mm=0.1)
         return wall.image
 
-    def _blood(self, grid: Grid, lumen: Array, height: Array) -> Array:
+    def _blood(self, grid: Grid, lumen: Array, bulb: Array) -> Array:
         blood = np.full_like(lumen, self.blood)
         if self.stream:
             slow = inside(self.stream.depth(grid), 0.33) * inside(lumen - self.stream_gap_mm, 0.15)
             blood += self.stream.signal * slow
         if self.eddy:
             slow = inside(self.eddy.depth(grid), 0.3) * inside(self.eddy_mm - lumen, 0.5)
-            blood += self.eddy.signal * slow * bump(height, 2, 7)
+            blood += self.eddy.signal * slow * bulb
         return blood
 
 
@@ -107,7 +112,6 @@ def draw_wall_signal(u: Chance, contrast: Contrast) -> WallSignal:
     heavy_calcium = u.coin(0.25)
     return WallSignal(
         blood=contrast.blood,
-        opacity=u.sometimes(0.08, 0.2, 1, otherwise=1),
         grain=u.field(u.log(0.8, 2)),
         grain_strength=u(0, 0.15) + u.sometimes(0.15, 0, 0.15),
         outer_edge_mm=u(SHARPEST_EDGE_MM, 0.25),
@@ -116,12 +120,13 @@ def draw_wall_signal(u: Chance, contrast: Contrast) -> WallSignal:
         adventitia_mm=u(0.3, 0.9),
         halo_mm=u(0.3, 2.5),
         stream_gap_mm=u(0, 0.8),
-        eddy_mm=u(0.8, 3),
+        eddy_mm=u.log(0.8, 8),
         halo=patches(0.65, u.field(2.0), u(-1, 0.5), contrast.fat if u.coin(0.4) else u(0.1, 0.8)),
+        faint=patches(0.2, u.field(10), u(-1.5, 0.7), contrast.muscle),
         fading=patches(0.4, u.field(2.5), 0, u(0.5, 1)),
         core=patches(0.55, u.field(1.8), u(-1, 0.3), u(0.5, 1.8) + u.sometimes(0.15, 0, 1.2)),
         calcium=patches(0.5, u.field(1.6 if heavy_calcium else 0.7, 3), u(0.3, 1.5) - 0.5 * heavy_calcium, u(0, 0.4)),
         dark_band=patches(0.3, u.field(2.0), 0, u(0.1, 0.6)),
         stream=patches(0.35, u.field(1.5), u(0, 1.2), u(0.1, 0.7)),
-        eddy=patches(0.15, u.field(3.0), u(0, 0.8), u(0.15, 0.6)),
+        eddy=patches(0.2, u.field(4.0), u(-1, 0.8), u(0.15, 0.8)),
     )

@@ -1,20 +1,24 @@
 """Labelled examples from one simulated neck: a slab for the three finding networks, or sections for the polar one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polarwall.artery import Name, Side
 from polarwall.geometry import Array, Grid, plane_axes, ray_directions, unit
 from polarwall.localisation.stack import axial_stack
-from polarwall.networks.shapes import CONTEXT, NAMES, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM
+from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM
 from polarwall.scan import Scan
 from polarwall.segmentation.patches import patch
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import OTHER_2D, OTHER_3D, PROTOCOLS, ROUTINE, Protocol, draw_axes, draw_scanner
+from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossings_mm, extent_mm, true_contours
+from polarwall.simulation.tube import LEVELS_MM, Tube
 
-SLAB_SLICES = 6
+SLAB_SLICES = 8
 SLAB_PIXELS = 224
 SLAB_RAYS = 24
 SECTION_RAYS = 96
@@ -32,7 +36,7 @@ SLAB = np.dtype(
     align=True,
 )
 SECTION = np.dtype(
-    [("image", np.float16, (CONTEXT, PATCH_PIXELS, PATCH_PIXELS)), ("radii_mm", np.float32, (2, SECTION_RAYS))]
+    [("image", np.float16, (PATCH_CONTEXT, PATCH_PIXELS, PATCH_PIXELS)), ("radii_mm", np.float32, (2, SECTION_RAYS))]
 )
 
 
@@ -44,11 +48,11 @@ def _draw_protocol(u: Chance, routine: float) -> Protocol:
 def slab(u: Chance) -> Array:
     neck = draw_neck(u, bright_blood=u.coin(0.08), absent=0.04)
     scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.25))
-    spacing = spacing.clip(min=0.5)  # Finer voxels cost more and average to the same stack.
+    scanner, spacing = _only_what_the_stack_keeps(scanner, spacing)
     size_mm = np.array(
         [SLAB_SLICES * (spacing[0] if scanner.excites_slices else 2), *[SLAB_PIXELS * STACK_PIXEL_MM] * 2]
     )
-    level = u(-20, 35) if u.coin(0.4) else u(-90, 85) if u.coin(0.8) else u(-150, 150)
+    level = u(-15, 35) if u.coin(0.5) else u(-90, 85) if u.coin(0.8) else u(-150, 150)
     middle = [u(-15, 15) + u.sometimes(0.08, -60, 60), u(-30, 20), level]
     grid = Grid.around(middle, draw_axes(u), spacing, np.ceil(size_mm / spacing - 1e-6))
     stack = axial_stack(Scan(scanner.acquire(neck, grid, u), grid.affine))
@@ -62,12 +66,23 @@ def slab(u: Chance) -> Array:
     return record
 
 
+def _only_what_the_stack_keeps(scanner: Scanner, spacing_mm: Array) -> tuple[Scanner, Array]:
+    """Finer detail costs three times as much to paint, and is averaged away."""
+    thickness, back, left = scanner.resolution_mm
+    resolution = (max(thickness, 1.1), max(back, 0.62), max(left, 0.62))
+    noise = scanner.noise * (np.prod(scanner.resolution_mm) / np.prod(resolution)) ** 0.25
+    coarse = replace(scanner, resolution_mm=resolution, noise=float(noise), oversampling=1.15)
+    return coarse, np.maximum(spacing_mm, [1, 0.5, 0.5])
+
+
 def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> None:
     normal, slot = grid.axes[0], 2 * (carotid.side == Side.LEFT) + external
     planes = grid.to_mm(np.arange(SLAB_SLICES)[:, None] * [1, 0, 0])
     starts = crossings_mm(carotid.external if external else carotid.main, normal, planes)
     low, high = extent_mm(carotid, external)
-    slices = np.flatnonzero(grid.contains(starts) & (starts[:, 2] > low - 2 * (not external)) & (starts[:, 2] < high + 2))
+    slices = np.flatnonzero(
+        grid.contains(starts) & (starts[:, 2] > low - 2 * (not external)) & (starts[:, 2] < high + 2)
+    )
     if not len(slices):
         return
     centres, radii = true_contours(carotid, starts[slices], np.tile(normal, (len(slices), 1)), SLAB_RAYS)
@@ -79,12 +94,12 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 
 
 def sections(u: Chance) -> Array:
-    neck = draw_neck(u)
+    neck = draw_neck(u, diseased=0.9)
     scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.06))
-    carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.1), draw_axes(u)
+    carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.13), draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
-    level = float(np.clip(carotid.divider_mm + u(-14, 18), low, high)) if u.coin(0.55) else u(low, high)
-    steps = np.arange(-3.5, 4) * (spacing[0] if scanner.excites_slices else 2)
+    level = float(np.clip(_draw_level(u, tube, carotid.divider_mm, low, high), low, high))
+    steps = np.arange(-2.5, 3) * (spacing[0] if scanner.excites_slices else 1.7)
     starts = crossings_mm(tube, axes[0], tube.centre_at(np.array(level)) + steps[:, None] * axes[0])
 
     extents = np.ptp(starts @ axes.T, axis=0) + PATCH_PIXELS * PATCH_PIXEL_MM * np.array([0.45, 1, 1])
@@ -105,3 +120,10 @@ def sections(u: Chance) -> Array:
     records["image"] = [patch(scan, *plane) for plane in zip(centres, normals, tangents, strict=True)]
     records["radii_mm"] = radii
     return records[(radii.min(axis=(1, 2)) > 0.3) & (np.quantile(radii[:, 1], 0.95, axis=1) < REACH_MM)]
+
+
+def _draw_level(u: Chance, tube: Tube, divider_mm: float, low: float, high: float) -> float:
+    """Plaques and bifurcations are a small part of an artery's length, but most of what there is to learn."""
+    if u.coin(0.55):
+        return float(LEVELS_MM[(tube.outer_mm - tube.lumen_mm).max(axis=1).argmax()]) + u(-3, 3)
+    return divider_mm + u(-14, 18) if u.coin(0.4) else u(low, high)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polarwall.geometry import Array
-from polarwall.localisation.stack import crop, with_neighbours
+from polarwall.localisation.stack import piece
 from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, TRIPLET_PIXELS, Detection, Lumen
 from polarwall.training.examples import ABSENT, SLAB_PIXELS, SLAB_SLICES
 from polarwall.training.lesson import Batch, collate, jitter_intensity
@@ -17,7 +17,7 @@ from polarwall.training.lesson import Batch, collate, jitter_intensity
 CENTRE_SD_MM = 1.5
 DISTANCE_CROP = 64
 RIM_MM = 1.5  # Distances are taught this far out into the wall, so that touching lumens come apart.
-DETECTOR_CROPS = [(224, 224), (224, 224), (160, 224), (160, 192), (96, 224), (64, 224), (64, 224), (96, 96)]
+DETECTOR_CROPS = [(224, 224), (160, 192), (160, 192), (64, 224), (96, 128)]
 TRIPLET_MARGIN = 0.4
 
 
@@ -26,29 +26,44 @@ def _middles(record: Array, index: int) -> Array:
     return record["lumens"][index][record["names"][index] != ABSENT].mean(axis=1)
 
 
-def _piece(record: Array, index: int, middle: Array, shape: tuple[int, int], generator: Generator) -> dict[str, Array]:
-    """A crop with its neighbours and labels. It may be mirrored, upside down, alone, or cut off like a thin slab."""
-    corner = np.round(middle - np.array(shape) / 2).astype(int)
-    context = [index] * 3 if generator.random() < 0.08 else with_neighbours(index, SLAB_SLICES)
-    image = crop(record["image"], corner, shape)[context]
+def _draw_slice(generator: Generator) -> int:
+    """Mostly one with all its neighbours, as in a real stack."""
+    return int(
+        generator.binomial(SLAB_SLICES - 1, 0.5) if generator.random() < 0.4 else generator.integers(SLAB_SLICES)
+    )
+
+
+def _labelled(
+    record: Array, index: int, middle: Array, shape: tuple[int, int], generator: Generator
+) -> dict[str, Array]:
+    """A piece of a slab with its labels. It may lack neighbours, or be cut off front and back like a coronal slab."""
+    corner, slices = np.round(middle - np.array(shape) / 2).astype(int), record["image"]
+    alone = generator.random() < 0.08
+    image = piece(slices[index : index + 1], 0, corner, shape) if alone else piece(slices, index, corner, shape)
     lumens, names = record["lumens"][index] - corner.astype(np.float32), record["names"][index]
-    left = np.array([0, 0, 1, 1], np.float32)
-    if generator.random() < 0.5:
-        image, lumens, left = image[..., ::-1], lumens * [1, -1] + [0, shape[1] - 1], 1 - left
     first, last = 0, shape[0]
     if generator.random() < 0.3:
-        first, last = generator.integers(shape[0] // 4), shape[0] - generator.integers(shape[0] // 3)
+        first, last = int(generator.integers(shape[0] // 4)), shape[0] - int(generator.integers(shape[0] // 3))
         image[:, :first] = image[:, last:] = 0
     rows, columns = lumens.mean(axis=1).T
     seen = (names != ABSENT) & (rows >= first) & (rows < last) & (columns >= 0) & (columns < shape[1])
     return {
         "image": image,
-        "lumens": lumens.astype(np.float32),
+        "lumens": lumens,
         "names": np.where(seen, names, ABSENT),
-        "left": left,
+        "left": np.array([0, 0, 1, 1], np.float32),
         "half_widths_mm": record["half_widths_mm"][index],
-        "bright": np.float32(record["bright"])[None],
+        "bright": np.array([record["bright"]], np.float32),
     }
+
+
+def _augmented(batch: Batch) -> Batch:
+    """With other intensities, and half of the pieces mirrored, which swaps their sides."""
+    half, image = len(batch["image"]) // 2, jitter_intensity(batch["image"])
+    lumens, left = batch["lumens"].clone(), batch["left"].clone()
+    image[:half] = image[:half].flip(-1)
+    lumens[:half, ..., 1], left[:half] = image.shape[-1] - 1 - lumens[:half, ..., 1], 1 - left[:half]
+    return {**batch, "image": image, "lumens": lumens, "left": left}
 
 
 def _pixels(shape: torch.Size, stride: int, device: torch.device) -> Tensor:
@@ -62,15 +77,16 @@ class DetectorLesson:
         shape = DETECTOR_CROPS[generator.integers(len(DETECTOR_CROPS))]
         half, pieces = np.array(shape) / 2, []
         for record in records:
-            index = int(generator.integers(SLAB_SLICES))
+            index = _draw_slice(generator)
             middles = _middles(record, index)
             aim = middles[generator.integers(len(middles))] if len(middles) else generator.uniform(0, SLAB_PIXELS, 2)
             middle = (aim + generator.uniform(-0.7, 0.7, 2) * half).clip(half, SLAB_PIXELS - half)
-            pieces.append(_piece(record, index, middle, shape, generator))
+            pieces.append(_labelled(record, index, middle, shape, generator))
         return collate(pieces)
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        found = network(jitter_intensity(batch["image"]))
+        batch = _augmented(batch)
+        found = network(batch["image"])
         offsets = _pixels(found.shape, DETECTOR_STRIDE, found.device) - batch["lumens"].mean(dim=2)[:, :, None, None]
         bells = torch.exp(-0.5 * offsets.square().sum(dim=-1) * (STACK_PIXEL_MM / CENTRE_SD_MM) ** 2)
         heat, nearest = (bells * (batch["names"] != ABSENT)[..., None, None]).max(dim=1)
@@ -95,16 +111,17 @@ class DistanceLesson:
     def batch(self, records: list[Array], generator: Generator) -> Batch:
         pieces = []
         for record in records:
-            index = int(generator.integers(SLAB_SLICES))
+            index = _draw_slice(generator)
             middles = _middles(record, index)
             middle = generator.uniform(40, SLAB_PIXELS - 40, 2)
             if len(middles) and generator.random() < 0.85:
                 middle = middles[generator.integers(len(middles))] + generator.uniform(-22, 22, 2)
-            pieces.append(_piece(record, index, middle, (DISTANCE_CROP, DISTANCE_CROP), generator))
+            pieces.append(_labelled(record, index, middle, (DISTANCE_CROP, DISTANCE_CROP), generator))
         return collate(pieces)
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        found = network(jitter_intensity(batch["image"]))
+        batch = _augmented(batch)
+        found = network(batch["image"])
         depths = _depths_mm(batch["lumens"], _pixels(found.shape, 1, found.device))
         dark = (batch["names"] != ABSENT) & (batch["bright"] == 0)
         depth = depths.masked_fill(~dark[..., None, None], -100).amax(dim=1)
@@ -145,7 +162,7 @@ class TripletLesson:
         patches = []
         for index, middle in ((tail, anchor), (head, positive), (head, negative)):
             corner = np.round(middle + generator.normal(0, 0.6, 2) - TRIPLET_PIXELS / 2).astype(int)
-            patches.append(crop(record["image"], corner, (TRIPLET_PIXELS,) * 2)[with_neighbours(index, SLAB_SLICES)])
+            patches.append(piece(record["image"], index, corner, (TRIPLET_PIXELS,) * 2))
         return np.stack(patches)
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:

@@ -1,5 +1,7 @@
 """What the four networks' training has in common, fitted to MONAI's engine."""
 
+import math
+import time
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -15,6 +17,7 @@ from polarwall.training.bank import Bank
 
 Batch = dict[str, Tensor]
 LARGEST_GRADIENT = 2.0
+WARM_UP_STEPS = 500
 
 
 class Lesson(Protocol):
@@ -39,13 +42,23 @@ class Batches(IterableDataset):
 
 
 class Step:
-    """One update in bfloat16, as a `SupervisedTrainer`'s `iteration_update`. Its `loss_function` is a lesson's."""
+    """One update in bfloat16, as a `SupervisedTrainer`'s `iteration_update`. Its `loss_function` is a lesson's.
 
-    def __init__(self, schedule: torch.optim.lr_scheduler.LRScheduler) -> None:
-        self.schedule = schedule
+    The learning rate warms up, then falls to zero by the end of the steps or the minutes, whichever comes first.
+    """
+
+    def __init__(self, learning_rate: float, steps: int, minutes: float | None = None) -> None:
+        self.learning_rate, self.steps = learning_rate, steps
+        self.started, self.seconds = time.monotonic(), 60 * minutes if minutes else math.inf
 
     def __call__(self, engine: Engine, batch: Batch) -> dict[str, Tensor]:
         assert isinstance(engine, SupervisedTrainer)
+        step = engine.state.iteration
+        done = min(max(step / self.steps, (time.monotonic() - self.started) / self.seconds), 1)
+        warm = min(step / min(WARM_UP_STEPS, self.steps / 10), 1)
+        engine.optimizer.param_groups[0]["lr"] = self.learning_rate * warm * (1 + math.cos(math.pi * done)) / 2
+        if done == 1:
+            engine.terminate()
         device = torch.device(engine.state.device)
         with torch.autocast(device.type, torch.bfloat16):
             loss = engine.loss_function(
@@ -55,7 +68,6 @@ class Step:
         loss.backward()
         nn.utils.clip_grad_norm_(engine.network.parameters(), LARGEST_GRADIENT)
         engine.optimizer.step()
-        self.schedule.step()
         return {"loss": loss.detach()}
 
 

@@ -2,38 +2,28 @@
 
 from typing import cast
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
 from polarwall.geometry import Array
 from polarwall.networks.polar import Polar, mean_and_sd_mm, ray_vectors, sample_radii_mm
+from polarwall.networks.shapes import TARGET_SD_MM
 from polarwall.training.lesson import Batch, collate, jitter_intensity
 
-TARGET_SD_MM = 0.12  # Spreads the true radius over the samples on either side of it.
 DISTRIBUTION_WEIGHT = 0.1
 
 
 class PolarLesson:
     def batch(self, records: list[Array], generator: Generator) -> Batch:
-        return collate([self._section(record, generator) for record in records])
-
-    def _section(self, record: Array, generator: Generator) -> dict[str, Array]:
-        image, radii = record["image"], record["radii_mm"]
-        if generator.random() < 0.5:
-            image, radii = image[:, ::-1], np.roll(radii[:, ::-1], 1, axis=1)
-        chance = generator.random()
-        return {
-            "image": image[[1, 1, 1]] if chance < 0.2 else image[::-1] if chance < 0.6 else image,
-            "radii_mm": radii,
-        }
+        return collate([{"image": record["image"], "radii_mm": record["radii_mm"]} for record in records])
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        pose = _random_pose(batch["radii_mm"][:, 0])
+        image, radii = _augmented(batch["image"], batch["radii_mm"])
+        pose = _random_pose(radii[:, 0])
         with torch.autocast(pose.device.type, enabled=False):
-            truth = radii_from(batch["radii_mm"], pose)
-        logits = cast(Polar, network).logits(jitter_intensity(batch["image"]), pose)
+            truth = radii_from(radii, pose)
+        logits = cast(Polar, network).logits(image, pose)
         target = torch.softmax(-0.5 * ((sample_radii_mm(pose.device) - truth[..., None]) / TARGET_SD_MM) ** 2, dim=-1)
         surprise = -(target * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
         return polar_iou_loss(mean_and_sd_mm(logits)[0], truth) + DISTRIBUTION_WEIGHT * surprise
@@ -41,6 +31,15 @@ class PolarLesson:
 
 def polar_iou_loss(found: Tensor, truth: Tensor) -> Tensor:
     return (found.maximum(truth).sum(dim=(1, 2)) / found.minimum(truth).sum(dim=(1, 2))).log().mean()
+
+
+def _augmented(image: Tensor, radii_mm: Tensor) -> tuple[Tensor, Tensor]:
+    """With other intensities; some mirrored, some upside down, and some without neighbours, like a single slice."""
+    mirrored, order = torch.rand(2, len(image), 1, 1, 1, device=image.device)
+    image = jitter_intensity(image)
+    image = torch.where(order < 0.25, image[:, 1:2], torch.where(order < 0.62, image.flip(1), image))
+    radii_mm = torch.where(mirrored[..., 0] < 0.5, radii_mm.flip(-1).roll(1, -1), radii_mm)
+    return torch.where(mirrored < 0.5, image.flip(2), image), radii_mm
 
 
 def _random_pose(lumen_mm: Tensor) -> Tensor:

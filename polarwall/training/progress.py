@@ -12,16 +12,17 @@ LOG = logging.getLogger("polarwall.training")
 
 
 class Progress:
-    """A MONAI handler. It resumes from `checkpoint` if that exists, and logs and saves after every epoch."""
+    """A MONAI handler. It resumes from `checkpoint`, or else starts from `start`, and saves after every epoch."""
 
-    def __init__(self, checkpoint: str, weights: str, parts: dict[str, Any]) -> None:
+    def __init__(self, checkpoint: str, weights: str, parts: dict[str, Any], start: str | None = None) -> None:
+        self.start = start
         self.checkpoint, self.weights, self.parts = Path(checkpoint), Path(weights), parts
         self.losses: list[torch.Tensor] = []
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._resume)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._count)
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+        engine.add_event_handler(Events.EPOCH_COMPLETED | Events.TERMINATE, self._save)
 
     def _resume(self, engine: Engine) -> None:
         self.started = time.monotonic()
@@ -31,11 +32,15 @@ class Progress:
                 part.load_state_dict(saved[name])
             engine.state.epoch, engine.state.iteration = saved["epoch"], saved["step"]
             LOG.info("Resuming %s after step %d", self.weights.stem, saved["step"])
+        elif self.start:
+            self.parts["network"].load_state_dict(torch.load(self.start, map_location="cpu", weights_only=True))
 
     def _count(self, engine: Any) -> None:
         self.losses.append(engine.state.output["loss"])
 
     def _save(self, engine: Engine) -> None:
+        if not self.losses:
+            return
         loss, self.losses = float(torch.stack(self.losses).mean()), []
         step, seconds = engine.state.iteration, time.monotonic() - self.started
         LOG.info("%s: step %d, loss %.4f, %.0f s", self.weights.stem, step, loss, seconds)

@@ -1,0 +1,3 @@
+from polarwall.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""What the command line shows: the stage at work, and a short table at the end."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from polarwall.analysis import Analysis
+
+if TYPE_CHECKING:
+    from polarwall.evaluation.scoring import Score
+
+COLUMNS = (
+    ("Length\nmm", "length_mm", ".0f"),
+    ("Marked\nmm", "marked_length_mm", ".0f"),
+    ("Min lumen\nmm2", "min_lumen_area_mm2", ".1f"),
+    ("Mean wall\nmm", "mean_thickness_mm", ".2f"),
+    ("Max wall\nmm", "max_thickness_mm", ".2f"),
+    ("NWI\n", "nwi", ".2f"),
+)
+
+
+@contextmanager
+def stages() -> Iterator[Callable[[str], None]]:
+    """A spinner with the name of the current stage, where standard error is a terminal."""
+    with Console(stderr=True).status("Starting") as status:
+        yield status.update
+
+
+def _plain() -> Console:
+    """Text from headers and file names is never taken for markup."""
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def show_analysis(analysis: Analysis, folder: Path) -> None:
+    console, source = _plain(), analysis.scan.source
+    if source.series_uid:
+        facts = (source.description, source.contrast)
+        console.print(
+            f"Series {source.series_number or source.series_uid}: {', '.join(filter(None, facts))}\n", soft_wrap=True
+        )
+    table = Table("Artery\n", *(Column(title, justify="right") for title, _, _ in COLUMNS), box=None, pad_edge=False)
+    for artery in analysis.arteries:
+        summary = vars(analysis.summary(artery))
+        cells = ("-" if summary[name] is None else format(summary[name], form) for _, name, form in COLUMNS)
+        table.add_row(f"{artery.side} {artery.name}", *cells)
+    console.print(table, "")
+    for warning in analysis.warnings:
+        console.print(f"Warning: {warning}", soft_wrap=True)
+    console.print(f"Results are in {folder}", soft_wrap=True)
+
+
+def show_score(score: "Score") -> None:
+    _plain().print(
+        f"Against the simulated truth: wall Dice {score.wall_dice:.3f}, lumen Dice {score.lumen_dice:.3f}, "
+        f"{score.missed} of {len(score.matches)} sections missed, {score.false} false.",
+        soft_wrap=True,
+    )

@@ -1,0 +1,97 @@
+"""Runs a bundle's trained networks on NumPy arrays: in ONNX Runtime on a CPU, in torch on a GPU."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from polarwall.analysis import Weights
+from polarwall.errors import InputError
+from polarwall.geometry import Array
+from polarwall.settings import Device
+
+NETWORKS = ("detector", "distance", "triplet", "polar")
+VALUES_AT_ONCE = 250_000  # Of input. Larger batches fall out of the processor's cache.
+
+Network = Callable[..., Array]
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Each takes arrays whose first axis is the batch, of any length but zero."""
+
+    detector: Network
+    distance: Network
+    triplet: Network
+    polar: Network
+    rotations: tuple[int, ...]  # In rays, from 0: the turns at which the polar network is asked.
+    weights: Weights
+
+
+def shipped_bundle() -> Path:
+    return Path(str(files("polarwall.bundle")))
+
+
+def load_networks(bundle: str | os.PathLike[str] | None = None, device: str = Device.AUTO) -> Networks:
+    folder = shipped_bundle() if bundle is None else Path(bundle)
+    paths = [folder / "models" / f"{name}.onnx" for name in NETWORKS]
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Give the folder of a whole polarwall bundle, with its ONNX exports.")
+    networks = _load_onnx(tuple((path, path.stat().st_mtime_ns) for path in paths))
+    if Device(device) == Device.CUDA or (Device(device) == Device.AUTO and _gpu_is_ready()):
+        from polarwall.networks.in_torch import in_torch
+
+        return in_torch(networks, folder, "cuda")
+    return networks
+
+
+def _gpu_is_ready() -> bool:
+    """Importing torch takes longer than a whole analysis on a CPU, so a GPU pays only once that is done."""
+    return "monai" in sys.modules and sys.modules["torch"].cuda.is_available()
+
+
+@lru_cache(maxsize=2)
+def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
+    contents = [path.read_bytes() for path, _ in models]
+    detector, distance, triplet, polar = sessions = [
+        _session(path, content) for (path, _), content in zip(models, contents, strict=True)
+    ]
+    facts = sessions[-1].get_modelmeta().custom_metadata_map
+    weights = Weights(hashlib.sha256(b"".join(contents)).hexdigest(), facts["trained_on"])
+    rotations = tuple(json.loads(facts["rotations"]))
+    return Networks(_runner(detector), _runner(distance), _runner(triplet), _runner(polar), rotations, weights)
+
+
+def _session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle networks would hog the cores.
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise InputError(f"{path} is damaged. Export the bundle again, or reinstall polarwall.") from error
+
+
+def _runner(session: onnxruntime.InferenceSession) -> Network:
+    names = [each.name for each in session.get_inputs()]
+    return in_batches(lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))[0], VALUES_AT_ONCE)
+
+
+def in_batches(run: Network, values_at_once: int) -> Network:
+    def batched(*arrays: Array) -> Array:
+        size = max(1, values_at_once // arrays[0][0].size)
+        starts = range(0, len(arrays[0]), size)
+        batches = (
+            [np.ascontiguousarray(each[start : start + size], np.float32) for each in arrays] for start in starts
+        )
+        return np.concatenate([run(*batch) for batch in batches])
+
+    return batched

@@ -1,0 +1,51 @@
+"""Asks the polar network for contours: re-centring first, then a few rotations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarwall.geometry import Array, ray_directions
+from polarwall.measurement.contours import centroid_mm
+from polarwall.networks.engine import Networks
+from polarwall.networks.shapes import RAYS, REACH_MM, TARGET_SD_MM
+
+SETTLED_MM = 0.25  # Less than the finest pixel of any protocol.
+MOST_PASSES = 5
+FURTHEST_MM = 4.0  # Past this, rays would leave the patch.
+THINNEST_MM = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Rays:
+    origins_mm: Array  # [section, 2], from the middle of each patch.
+    radii_mm: Array  # [section, boundary, ray]: the lumen, then the outer wall.
+    sd_mm: Array  # [section, boundary, ray]
+    consistency: Array  # [section, boundary]: Chen et al.'s equation 7.
+
+
+def cast_rays(patches: Array, networks: Networks) -> Rays:
+    poses, unturned = _recentre(patches, networks)
+    answers = [unturned]
+    for rays in networks.rotations[1:]:
+        poses[:, 2] = rays * 2 * np.pi / RAYS
+        answers.append(np.roll(networks.polar(patches, poses), rays, axis=-1))
+    each, sd = np.split(np.stack(answers).astype(float), 2, axis=2)
+    radii, spread = each.mean(axis=0), each.std(axis=0)
+    radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_MM)
+    variance = (np.square(sd).mean(axis=0) - TARGET_SD_MM**2).clip(1e-4) + np.square(spread)
+    return Rays(poses[:, :2], radii, np.sqrt(variance), 1 - np.sqrt(12) * spread.mean(axis=-1) / REACH_MM)
+
+
+def _recentre(patches: Array, networks: Networks) -> tuple[Array, Array]:
+    """Move each centre to the middle of the lumen found around it, until it settles."""
+    poses, moving = np.zeros((len(patches), 3)), np.arange(len(patches))
+    answer = networks.polar(patches, poses)
+    for _ in range(MOST_PASSES - 1):
+        shifts = centroid_mm(answer[moving, 0, :, None] * ray_directions(RAYS))
+        unsettled = np.linalg.norm(shifts, axis=1) > SETTLED_MM
+        moving = moving[unsettled]
+        if not len(moving):
+            break
+        poses[moving, :2] = (poses[moving, :2] + shifts[unsettled]).clip(-FURTHEST_MM, FURTHEST_MM)
+        answer[moving] = networks.polar(patches[moving], poses[moving])
+    return poses, answer

@@ -1,0 +1,93 @@
+"""From a centreline to its arteries: contours in the patient, positions, uncertainty and marks for review."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from polarwall.artery import Artery, Name, Reason, Section
+from polarwall.centreline import Centreline
+from polarwall.geometry import Array, arc_length_mm, plane_axes, ray_directions
+from polarwall.measurement.contours import centroid_mm
+from polarwall.networks.engine import Networks
+from polarwall.networks.shapes import RAYS
+from polarwall.scan import Scan
+from polarwall.segmentation.patches import patch
+from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along
+from polarwall.segmentation.rays import Rays, cast_rays
+from polarwall.settings import Plane, Settings
+
+LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the artery is not covered.
+
+
+def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings) -> list[Artery]:
+    """One section for each point of the line. `scan` is upright."""
+    planes = planes_along(line.points_mm, scan, settings.plane)
+    with ThreadPoolExecutor() as threads:
+        patches = list(threads.map(partial(patch, scan), planes.centres_mm, planes.normals, planes.tangents))
+    rays = cast_rays(np.stack(patches), networks)
+    centres, contours = _in_patient(rays, planes)
+
+    in_stack = scan.slice_axis is not None
+    path = centres if in_stack else planes.centres_mm
+    directions = tangents_along(centres, scan) if in_stack and settings.plane == Plane.NORMAL else planes.normals
+    positions, lengths = _positions_mm(path, line.names), _lengths_mm(path, planes.normals, directions, scan)
+    sd, uncertainty = rays.sd_mm.mean(axis=-1), _uncertainty(rays)
+    marks: dict[Reason, Array] = {
+        Reason.UNCERTAIN: uncertainty > settings.review_above,
+        Reason.INTERPOLATED: line.interpolated,
+        Reason.CUT: np.any(~scan.grid.contains(contours[:, 1]), axis=1),
+        Reason.COARSE: np.full(len(centres), not scan.wall_is_measurable),
+    }
+    sections = [
+        Section(
+            position_mm=float(positions[index]),
+            length_mm=float(lengths[index]),
+            centre_mm=centres[index],
+            normal=planes.normals[index],
+            direction=directions[index],
+            lumen_mm=contours[index, 0],
+            outer_mm=contours[index, 1],
+            lumen_consistency=float(rays.consistency[index, 0]),
+            wall_consistency=float(rays.consistency[index, 1]),
+            lumen_sd_mm=float(sd[index, 0]),
+            outer_sd_mm=float(sd[index, 1]),
+            uncertainty=float(uncertainty[index]),
+            reasons=tuple(reason for reason, marked in marks.items() if marked[index]),
+        )
+        for index in range(len(centres))
+    ]
+    runs = groupby(zip(line.names, sections, strict=True), key=lambda pair: pair[0])
+    return [Artery(line.side, name, tuple(section for _, section in run)) for name, run in runs]
+
+
+def _in_patient(rays: Rays, planes: Planes) -> tuple[Array, Array]:
+    """The middle of each lumen [section, 3], and the contours [section, boundary, ray, 3]."""
+    flat = rays.origins_mm[:, None, None] + rays.radii_mm[..., None] * ray_directions(RAYS)
+    axes = plane_axes(planes.normals)
+    middles = planes.centres_mm + np.einsum("si,six->sx", centroid_mm(flat[:, 0]), axes)
+    return middles, planes.centres_mm[:, None, None] + flat @ axes[:, None]
+
+
+def _uncertainty(rays: Rays) -> Array:
+    """The wall Dice that the section is expected to lose: the area in doubt over twice the wall's area."""
+    doubt = np.sqrt(2 / np.pi) * (rays.sd_mm * rays.radii_mm).sum(axis=(1, 2))
+    lumen, outer = np.square(rays.radii_mm).sum(axis=2).T
+    return np.minimum(doubt / (outer - lumen), 1)
+
+
+def _positions_mm(path: Array, names: tuple[Name, ...]) -> Array:
+    along = arc_length_mm(path)
+    if Name.CCA in names and Name.ICA in names:
+        first_internal = names.index(Name.ICA)
+        return along - along[first_internal - 1 : first_internal + 1].mean()
+    return along
+
+
+def _lengths_mm(path: Array, normals: Array, directions: Array, scan: Scan) -> Array:
+    if scan.slice_axis is not None:
+        return scan.grid.spacing_mm[scan.slice_axis] / np.abs((normals * directions).sum(axis=1))
+    if len(path) == 1:
+        return np.array([SECTIONS_APART_MM])
+    return np.abs((np.gradient(path, axis=0) * normals).sum(axis=1)).clip(1e-3, LONGEST_SECTION_MM)

@@ -1,0 +1,137 @@
+"""A simulated study on disk: a DICOM series as a scanner exports it, and the truth beside it."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
+
+from polarwall import __version__
+from polarwall.artery import Section
+from polarwall.errors import InputError
+from polarwall.geometry import Array, Grid
+from polarwall.measurement.measures import measure
+from polarwall.simulation.protocols import PROTOCOLS
+from polarwall.simulation.study import Study
+
+TRUTH = "truth.json"
+TRUTH_FORMAT_VERSION = 1
+
+
+def check_free(folder: Path, overwrite: bool) -> None:
+    """Only an earlier simulated study is ever replaced."""
+    if folder.exists() and not (overwrite and (folder / TRUTH).is_file()):
+        raise InputError(
+            f"{folder} already exists. Choose another folder, or replace a simulated study with --overwrite."
+        )
+
+
+def write_study(study: Study, folder: Path, *, overwrite: bool = False) -> None:
+    """Write `folder`/dicom and `folder`/truth.json, whole or not at all."""
+    check_free(folder, overwrite)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".polarwall-", dir=folder.parent) as workspace:
+            draft = Path(workspace) / "study"
+            (draft / "dicom").mkdir(parents=True)
+            _write_series(study, draft / "dicom")
+            (draft / TRUTH).write_text(json.dumps(_truth(study)), encoding="utf-8")
+            if folder.exists():
+                shutil.rmtree(folder / "dicom", ignore_errors=True)
+                for part in ("dicom", TRUTH):
+                    (draft / part).replace(folder / part)
+            else:
+                draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Free some space or choose another.") from error
+
+
+def _truth(study: Study) -> dict[str, Any]:
+    arteries = [
+        {"side": artery.side, "artery": artery.name, "sections": [_section(each) for each in artery.sections]}
+        for artery in study.truth
+    ]
+    return {"format_version": TRUTH_FORMAT_VERSION, "version": __version__, "study": study.name, "arteries": arteries}
+
+
+def _section(section: Section) -> dict[str, Any]:
+    names = ("position_mm", "length_mm", "centre_mm", "normal", "direction", "lumen_mm", "outer_mm")
+    values = {name: getattr(section, name) for name in names} | asdict(measure(section))
+    return {name: np.round(value, 4).tolist() for name, value in values.items()}
+
+
+def _as_exported(study: Study) -> tuple[Array, Grid]:
+    """[slice, row, column]. Coronal images have the head at the top."""
+    voxels, grid = study.scan.voxels, study.scan.grid
+    if not study.coronal:
+        return voxels, grid
+    voxels = voxels.transpose(1, 0, 2)[:, ::-1]
+    return voxels, Grid(voxels.shape, grid.affine[:, [1, 0, 2, 3]]).part(
+        [0, voxels.shape[1] - 1, 0], voxels.shape, [1, -1, 1]
+    )
+
+
+def _write_series(study: Study, folder: Path) -> None:
+    voxels, grid = _as_exported(study)
+    image = _series_header(study, grid)
+    for number, pixels in enumerate(voxels, start=1):
+        image.InstanceNumber, image.SOPInstanceUID = number, _uid(study, f"image {number}")
+        image.ImagePositionPatient = grid.to_mm([number - 1, 0, 0]).round(5).tolist()
+        image.PixelData = pixels.astype("<u2").tobytes()
+        image.save_as(folder / f"IM{number:04}.dcm", enforce_file_format=True)
+
+
+def _uid(study: Study, part: str) -> str:
+    return generate_uid(entropy_srcs=["polarwall simulation", __version__, study.name, part])
+
+
+def _series_header(study: Study, grid: Grid) -> Dataset:
+    image = Dataset()
+    image.file_meta = FileMetaDataset()
+    image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    spacing = grid.spacing_mm.round(5).tolist()
+    empty = (
+        "PatientBirthDate",
+        "PatientSex",
+        "AccessionNumber",
+        "ReferringPhysicianName",
+        "PositionReferenceIndicator",
+    )
+    elements: dict[Any, Any] = {
+        **dict.fromkeys(empty, ""),
+        **PROTOCOLS[study.protocol].sequence,
+        "SOPClassUID": MRImageStorage,
+        "ImageType": ["ORIGINAL", "PRIMARY", "OTHER"],
+        "Modality": "MR",
+        "Manufacturer": "polarwall",
+        "ManufacturerModelName": "Simulator",
+        "PatientName": "Simulated^Neck",
+        "PatientID": study.name,
+        "PatientPosition": "HFS",
+        "BodyPartExamined": "NECK",
+        "StudyID": "1",
+        "StudyDate": "20000101",
+        "StudyTime": "120000",
+        "SeriesNumber": 1,
+        "StudyInstanceUID": _uid(study, "study"),
+        "SeriesInstanceUID": _uid(study, "series"),
+        "FrameOfReferenceUID": _uid(study, "frame of reference"),
+        "ImageOrientationPatient": grid.axes[[2, 1]].round(9).ravel().tolist(),
+        "SliceThickness": spacing[0],
+        "PixelSpacing": spacing[1:],
+        "Rows": grid.shape[1],
+        "Columns": grid.shape[2],
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": "MONOCHROME2",
+        "BitsAllocated": 16,
+        "BitsStored": 16,
+        "HighBit": 15,
+        "PixelRepresentation": 0,
+    }
+    image.update(elements)
+    return image

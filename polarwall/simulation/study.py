@@ -1,0 +1,108 @@
+"""A whole simulated study: the scan, and the true contours of its arteries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarwall.artery import Artery, Name, Section
+from polarwall.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
+from polarwall.scan import Scan
+from polarwall.simulation.carotid import Carotid
+from polarwall.simulation.chance import STUDY_STREAM, Chance
+from polarwall.simulation.neck import Neck, draw_neck
+from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
+from polarwall.simulation.truth import crossings_mm, extent_mm, true_contours
+from polarwall.simulation.tube import LEVELS_MM, Tube
+
+WALL_COUNTS = 300  # The stored value of a wall's signal.
+TRUE_RAYS = 96
+PROTOCOL_TILT = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`truth` holds the sections that lie wholly in view; `lumens_mm` also runs on where arteries fade or leave it."""
+
+    name: str
+    protocol: str
+    coronal: bool  # Whether the scanner exports it as coronal images, not axial ones.
+    scan: Scan
+    truth: tuple[Artery, ...]
+    lumens_mm: dict[str, Array]  # By side: [point, 4], the main artery's centreline and its radius.
+
+
+def name_of(protocol: str, seed: int, case: int) -> str:
+    return f"{protocol}-{seed}-{case:03}"
+
+
+def simulate(protocol: str, seed: int, case: int = 0) -> Study:
+    """The same arguments give the same study, which is never one that training has seen."""
+    u = Chance(STUDY_STREAM, seed, case, *protocol.encode())
+    neck, recipe = draw_neck(u), PROTOCOLS[protocol]
+    scanner, spacing = draw_scanner(u, recipe)
+    axes = draw_axes(u, PROTOCOL_TILT)
+    middle = np.array([u(-8, 8), u(-10, 15), u(-8, 8) if scanner.excites_slices else u(-20, 10)])
+    if protocol == "merge":
+        middle[1], axes = _along_carotids(neck, middle[2])
+    grid = Grid.around(middle, axes, spacing, recipe.shape)
+    image = scanner.acquire(neck, grid, u)
+    image *= WALL_COUNTS
+    voxels = image.clip(0, 2**16 - 1, out=image).round(out=image).astype(np.uint16)
+
+    # Nobody lies exactly in the middle of the scanner.
+    shift = np.array([u(-35, 35), u(-40, 40), u(-60, 60)])
+    affine = grid.affine.copy()
+    affine[:3, 3] += shift
+    truth = [
+        artery
+        for carotid in neck.carotids
+        for external in (False, True)
+        for artery in _true_arteries(carotid, external, grid, scanner.excites_slices, shift)
+    ]
+    lumens = {carotid.side.value: _lumen(carotid) + np.append(shift, 0) for carotid in neck.carotids}
+    coronal = protocol == "merge" and case % 2 == 0
+    return Study(name_of(protocol, seed, case), protocol, coronal, Scan(voxels, affine), tuple(truth), lumens)
+
+
+def _along_carotids(neck: Neck, level_mm: float) -> tuple[float, Array]:
+    """The y and the axes of a coronal slab, as a radiographer would lay it through both arteries."""
+    points = np.concatenate([carotid.main.centre_at(np.arange(-60.0, 60)) for carotid in neck.carotids])
+    design = np.stack([np.ones(len(points)), points[:, 0], points[:, 2] - level_mm], axis=1)
+    y, per_x, per_z = np.linalg.lstsq(design, points[:, 1])[0]
+    back = np.array([-per_x, 1, -per_z]) / np.linalg.norm([per_x, 1, per_z])
+    left = plane_axes(back)[0]
+    return float(y), np.stack([np.cross(left, back), back, left])
+
+
+def _lumen(carotid: Carotid) -> Array:
+    levels = (carotid.span_mm[0] <= LEVELS_MM) & (min(carotid.span_mm[1], carotid.occluded_above_mm) >= LEVELS_MM)
+    return np.column_stack([carotid.main.centre_at(LEVELS_MM), carotid.main.lumen_mm.mean(axis=1)])[levels]
+
+
+def _starts(tube: Tube, grid: Grid, in_slices: bool) -> Array:
+    if in_slices:
+        return crossings_mm(tube, grid.axes[0], grid.to_mm(np.arange(grid.shape[0])[:, None] * [1, 0, 0]))
+    along = arc_length_mm(tube.centre_at(LEVELS_MM))
+    return tube.centre_at(np.interp(np.arange(0, along[-1]), along, LEVELS_MM))
+
+
+def _true_arteries(carotid: Carotid, external: bool, grid: Grid, in_slices: bool, shift: Array) -> list[Artery]:
+    tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
+    starts = _starts(tube, grid, in_slices)
+    starts = starts[(starts[:, 2] >= low) & (starts[:, 2] <= high)]
+    if not len(starts):
+        return []
+    levels, tangents = starts[:, 2], tube.tangent_at(starts[:, 2])
+    normals = np.tile(grid.axes[0], (len(starts), 1)) if in_slices else tangents
+    centres, radii = true_contours(carotid, starts, normals, TRUE_RAYS)
+    contours = centres[:, None, None] + radii[..., None] * (ray_directions(TRUE_RAYS) @ plane_axes(normals))[:, None]
+    along = arc_length_mm(tube.centre_at(LEVELS_MM))
+    positions = np.interp(levels, LEVELS_MM, along) - np.interp(carotid.apex_mm, LEVELS_MM, along)
+    lengths = grid.spacing_mm[0] / (tangents @ grid.axes[0]) if in_slices else np.ones(len(starts))
+    found: dict[Name, list[Section]] = {}
+    for at in np.flatnonzero(grid.contains(contours[:, 1]).all(axis=1)):
+        name = Name.ECA if external else Name.ICA if positions[at] > 0 else Name.CCA
+        lumen, outer = contours[at] + shift
+        section = Section(positions[at], lengths[at], centres[at] + shift, normals[at], tangents[at], lumen, outer)
+        found.setdefault(name, []).append(section)
+    return [Artery(carotid.side, name, tuple(sections)) for name, sections in found.items()]
