@@ -129,10 +129,12 @@ def follows_rule(stack: Stack, stacks: Sequence[Stack], rule: SeriesRule) -> boo
 
 
 def _ask(cause: str, stacks: Sequence[Stack]) -> InputError:
+    """The first line can stand alone."""
+    labels = ", ".join(stack.label for stack in stacks[:MAX_LISTED])
+    more = " and others, which `polarwall inspect` lists" if len(stacks) > MAX_LISTED else ""
     lines = [
         f"  {stack.label}: {stack.acquisition.description or 'no description'}, "
-        f"{' × '.join(map(str, stack.grid.shape))}{f' ({stack.problem})' if stack.problem else ''}"
+        f"{' × '.join(map(str, stack.grid.shape))}. {stack.problem or ''}".rstrip()
         for stack in stacks[:MAX_LISTED]
     ]
-    more = ["  `polarwall inspect` lists the rest."] if len(stacks) > MAX_LISTED else []
-    return InputError("\n".join([f"{cause} Choose one with --series:", *lines, *more]))
+    return InputError("\n".join([f"{cause} Choose with --series from {labels}{more}.", *lines]))

@@ -26,7 +26,7 @@ class Entry:
     contrast: str
     grid: Grid
     problem: str | None  # Why it cannot be read.
-    drawbacks: tuple[str, ...]  # What counts against it, if it can.
+    drawbacks: tuple[str, ...]  # What counts against it, worst first.
     chosen: bool
 
 
@@ -47,7 +47,7 @@ def inspect(path: str | PathLike[str], settings: Settings | None = None) -> Inve
         try:
             chosen, refusal = choose(exam, None, rule), None
         except InputError as error:
-            chosen, refusal = None, str(error)
+            chosen, refusal = None, str(error).splitlines()[0]
         return Inventory(tuple(_entry(stack, exam, rule, stack is chosen) for stack in exam.stacks), refusal)
 
 
@@ -72,9 +72,8 @@ def print_inventory(inventory: Inventory, console: Console | None = None) -> Non
 
 def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool) -> Entry:
     facts = stack.acquisition
-    against = drawbacks(stack, exam.stacks) + (
-        [] if follows_rule(stack, exam.stacks, rule) else ["not the site's rule"]
-    )
+    outside_rule = () if follows_rule(stack, exam.stacks, rule) else ("outside the site's rule",)
+    against = (*outside_rule, *drawbacks(stack, exam.stacks))
     return Entry(
         stack.label,
         facts.series_uid,
@@ -82,7 +81,7 @@ def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool) -> Entry:
         facts.contrast,
         stack.grid,
         problem_of(stack),
-        (*against,),
+        against,
         chosen,
     )
 
@@ -90,4 +89,5 @@ def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool) -> Entry:
 def _verdict(entry: Entry) -> str:
     if entry.problem:
         return "cannot be read: see below"
-    return "; ".join((("chosen",) if entry.chosen else ()) + entry.drawbacks) or "suitable"
+    worst = entry.drawbacks[:1]
+    return "; ".join(("chosen", *worst) if entry.chosen else worst) or "suitable"
