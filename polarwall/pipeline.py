@@ -1,7 +1,7 @@
-"""The whole flow, from a Scan to an Analysis."""
+"""The whole flow, from a Scan to an Analysis, and its stages, which the Deploy operators call one by one."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 
 import numpy as np
@@ -10,7 +10,7 @@ from polarwall.analysis import Analysis
 from polarwall.artery import Artery, Side
 from polarwall.centreline import Centreline
 from polarwall.errors import InputError
-from polarwall.localisation.candidates import find_candidates
+from polarwall.localisation.candidates import Candidates, find_candidates
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import Networks, load_networks
 from polarwall.scan import MEASURABLE_PIXEL_MM, MEASURABLE_SLICE_MM, Scan
@@ -24,6 +24,23 @@ Path = str | PathLike[str]
 Progress = Callable[[str], object]
 
 
+@dataclass(frozen=True, eq=False)
+class Located:
+    """A scan, and the lumens in it that may be a carotid's."""
+
+    scan: Scan
+    candidates: Candidates
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """A scan, and the centrelines to outline in it."""
+
+    scan: Scan
+    lines: tuple[Centreline, ...]
+    searched: bool  # If not, the user gave them, and each of their points is a section.
+
+
 def analyze(
     scan: Scan,
     centres: Path | None = None,
@@ -34,20 +51,45 @@ def analyze(
     progress: Progress = lambda stage: None,
 ) -> Analysis:
     """Find and outline the carotids. `centres` is a CSV that replaces the search; `progress` hears each stage begin."""
-    settings = settings or Settings()
     progress("Loading the networks")
     networks = bundle if isinstance(bundle, Networks) else load_networks(bundle, device)
-    upright = prepare(scan)
     if centres is None:
-        lines = [evenly_spaced(line, upright, settings.plane) for line in _search(upright, networks, progress)]
+        progress("Finding lumens")
+        located = locate(scan, networks)
+        progress("Tracking the arteries")
+        tracked = follow(located, networks)
     else:
-        from polarwall.reading.centres import read_centres
-
-        lines = fit_to(upright, read_centres(centres))
+        tracked = follow_given(scan, centres)
     progress("Outlining the walls")
+    return segment(tracked, networks, settings or Settings())
+
+
+def locate(scan: Scan, networks: Networks) -> Located:
+    upright = prepare(scan)
+    if upright.slice_axis not in (0, None):
+        raise InputError(
+            "These slices run along the neck, and are too thick to cut across it. Give an axial stack or a 3D scan."
+        )
+    return Located(scan, find_candidates(axial_stack(upright), networks))
+
+
+def follow(located: Located, networks: Networks) -> Tracked:
+    return Tracked(located.scan, tuple(track(located.candidates, networks)), searched=True)
+
+
+def follow_given(scan: Scan, centres: Path) -> Tracked:
+    """In place of `locate` and `follow`."""
+    from polarwall.reading.centres import read_centres
+
+    return Tracked(scan, tuple(fit_to(scan.upright(), read_centres(centres))), searched=False)
+
+
+def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysis:
+    upright = prepare(tracked.scan)
+    lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     arteries = tuple(artery for line in lines for artery in outline(line, upright, networks, settings))
-    warnings = tuple(_warnings(scan, arteries, searched=centres is None))
-    return Analysis(scan, arteries, settings, networks.weights, warnings)
+    warnings = tuple(_warnings(tracked.scan, arteries, tracked.searched))
+    return Analysis(tracked.scan, arteries, settings, networks.weights, warnings)
 
 
 def prepare(scan: Scan) -> Scan:
@@ -61,17 +103,6 @@ def prepare(scan: Scan) -> Scan:
     if voxels.min() < 0:
         voxels = voxels.astype(np.float32) - float(np.quantile(voxels[::2, ::4, ::4], 0.001))
     return replace(scan, voxels=voxels)
-
-
-def _search(scan: Scan, networks: Networks, progress: Progress) -> list[Centreline]:
-    if scan.slice_axis not in (0, None):
-        raise InputError(
-            "These slices run along the neck, and are too thick to cut across it. Give an axial stack or a 3D scan."
-        )
-    progress("Finding lumens")
-    candidates = find_candidates(axial_stack(scan), networks)
-    progress("Tracking the arteries")
-    return track(candidates, networks)
 
 
 def _warnings(scan: Scan, arteries: tuple[Artery, ...], searched: bool) -> Iterator[str]:
