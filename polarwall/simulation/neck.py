@@ -49,6 +49,7 @@ class Coil:
 class Neck:
     contrast: Contrast
     body: Organ
+    ground: float  # The signal beneath all layers: muscle, or in a stout neck fat.
     layers: tuple[Layer, ...]
     carotids: tuple[Carotid, ...]
     walls: tuple[WallSignal, ...]
@@ -73,7 +74,7 @@ class Neck:
         if found is None:
             return
         canvas, levels = found
-        canvas.image[:] = self.contrast.muscle
+        canvas.image[:] = self.ground
         for layer in self.layers:
             layer.paint(canvas)
         depth = self.body.depth_mm(canvas, levels)
@@ -85,15 +86,19 @@ class Neck:
         canvas.image[:] *= self.coil.gain(canvas.grid, canvas.points_mm)
 
 
-def draw_neck(u: Chance, *, bright_blood: bool = False, diseased: float = 0.7, absent: float = 0.0) -> Neck:
-    """`diseased` is the chance of plaque, and `absent` that a side has all its other organs but no carotid."""
-    contrast, carotids = draw_contrast(u, bright_blood), draw_carotids(u, u.coin(diseased))
+def draw_neck(
+    u: Chance, *, diseased: float = 0.7, bright_fat: float = 0.3, bright_blood: float = 0.0, absent: float = 0.0
+) -> Neck:
+    """Each option is a probability. `absent` is that of a side with all its other organs but no carotid."""
+    contrast = draw_contrast(u, u.coin(bright_blood), u.coin(bright_fat))
+    carotids = draw_carotids(u, u.coin(diseased))
     neighbours = [organ for carotid in carotids for organ in draw_neighbours(u, contrast, carotid)]
     layers = (*draw_filling(u, contrast), *draw_landmarks(u, contrast, carotids), *draw_clutter(u), *neighbours)
     present = tuple(carotid for carotid in carotids if not u.coin(absent))
     return Neck(
         contrast=contrast,
         body=draw_body(u, contrast, carotids),
+        ground=contrast.fat if u.coin(0.15) else contrast.muscle,
         layers=layers,
         carotids=present,
         walls=tuple(draw_wall_signal(u, contrast) for _ in present),

@@ -23,12 +23,12 @@ class Contrast:
         return self.blood > 1
 
 
-def draw_contrast(u: Chance, bright_blood: bool) -> Contrast:
+def draw_contrast(u: Chance, bright_blood: bool, bright_fat: bool) -> Contrast:
     muscle = u.log(0.2, 2.0) if u.coin(0.2) else u(0.25, 1.1)
     blood = u(1.3, 4) if bright_blood else u(0, 1) ** 1.4 * min(0.3, 0.8 * muscle)
     return Contrast(
         muscle=muscle,
-        fat=u(0.05, 0.7) if u.coin(0.67) else u(1.1, 4),
+        fat=u(1.1, 4) if bright_fat else u(0.05, 0.7),
         blood=blood,
         vein=blood if u.coin(0.55) else blood + u(0, 0.7) if u.coin(0.6) else u(0.3, 3.5),
         gland=u(0.5, 2.2),

@@ -46,8 +46,9 @@ def _draw_protocol(u: Chance, routine: float) -> Protocol:
 
 
 def slab(u: Chance) -> Array:
-    neck = draw_neck(u, bright_blood=u.coin(0.08), absent=0.04)
-    scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.25))
+    protocol = _draw_protocol(u, routine=0.25)
+    neck = draw_neck(u, bright_fat=0.7 if protocol is ROUTINE else 0.3, bright_blood=0.07, absent=0.04)
+    scanner, spacing = draw_scanner(u, protocol)
     scanner, spacing = _only_what_the_stack_keeps(scanner, spacing)
     size_mm = np.array(
         [SLAB_SLICES * (spacing[0] if scanner.excites_slices else 2), *[SLAB_PIXELS * STACK_PIXEL_MM] * 2]
