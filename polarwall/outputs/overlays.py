@@ -105,7 +105,7 @@ def _letter(direction: Array) -> str:
 
 def _caption(artery: Artery, sections: list[Section]) -> tuple[str, tuple[int, int, int]]:
     """Covers every section that is nearer to this picture than to any other, so that no mark is left out."""
-    first, last = (f"{section.position_mm:.0f}" for section in (sections[0], sections[-1]))
+    first, last = (round(float(section.position_mm)) for section in (sections[0], sections[-1]))
     text = f"{artery.side} {artery.name}, {first if first == last else f'{first} to {last}'} mm"
     reasons = dict.fromkeys(reason.name.lower() for section in sections for reason in section.reasons)
     return (f"{text}. REVIEW: {', '.join(reasons)}", MARKED_COLOUR) if reasons else (text, (255, 255, 255))
