@@ -22,6 +22,9 @@ Input = Annotated[
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run wrote there.")]
 SettingsFile = Annotated[Path | None, typer.Option("--settings", metavar="FILE", help="A site's YAML settings.")]
+Series = Annotated[str | None, typer.Option(metavar="NUMBER|UID", help="In place of the automatic choice.")]
+Centres = Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of lumen centres to outline.")]
+Where = Annotated[Device, typer.Option(help="Where the networks run.")]
 
 
 class Protocol(StrEnum):
@@ -47,12 +50,12 @@ def options(
 def analyze(
     source: Input,
     output: Output,
-    series: Annotated[str | None, typer.Option(metavar="NUMBER|UID", help="In place of the automatic choice.")] = None,
-    centres: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of lumen centres to outline.")] = None,
+    series: Series = None,
+    centres: Centres = None,
     plane: Annotated[Plane | None, typer.Option(help="Measure across the artery (default) or in axial slices.")] = None,
     settings_file: SettingsFile = None,
     bundle: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Other weights than the shipped ones.")] = None,
-    device: Annotated[Device, typer.Option(help="Where the networks run.")] = Device.AUTO,
+    device: Where = Device.AUTO,
     overwrite: Overwrite = False,
 ) -> None:
     """Find and outline both carotids, and write tables, labels, DICOM SEG and SR."""
@@ -125,8 +128,13 @@ def _settings(path: Path | None) -> Settings:
 
 
 def main() -> None:
+    run(app, "polarwall")
+
+
+def run(commands: typer.Typer, name: str) -> None:
+    """A refusal ends the program with its message and its status."""
     try:
-        app(prog_name="polarwall")
+        commands(prog_name=name)
     except (InputError, NoArteryError) as refusal:
         typer.echo(f"polarwall: {refusal}", err=True)
         sys.exit(refusal.exit_status)
