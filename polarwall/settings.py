@@ -53,8 +53,8 @@ class Settings:
     series: SeriesRule = SeriesRule()
 
 
-def load_settings(path: str | PathLike[str]) -> Settings:
-    """Read a YAML file. What it leaves out keeps its default."""
+def load_settings(path: str | PathLike[str], ignoring: tuple[str, ...] = ()) -> Settings:
+    """Read a YAML file. What it leaves out keeps its default. `ignoring` names top-level keys that others read."""
     import yaml
 
     path = Path(path)
@@ -70,6 +70,8 @@ def load_settings(path: str | PathLike[str]) -> Settings:
         place = f"Line {mark.line + 1} of {path}" if mark else path
         remedy = "Write `name: value` lines in UTF-8, indent with spaces, and quote text that starts with * or ?."
         raise InputError(f"{place} is not valid YAML. {remedy}") from error
+    if isinstance(root, yaml.MappingNode):
+        root.value = [(key, value) for key, value in root.value if key.value not in ignoring]
     return Settings() if root is None or _is_blank(root) else _build(Settings, root, path)
 
 
