@@ -56,7 +56,8 @@ def load_networks(bundle: str | os.PathLike[str] | None = None, device: str = De
 
 def _gpu_is_ready() -> bool:
     """Importing torch takes longer than a whole analysis on a CPU, so a GPU pays only once that is done."""
-    return "monai" in sys.modules and sys.modules["torch"].cuda.is_available()
+    # Not "monai": the Deploy SDK has that name too, with or without torch.
+    return "monai.networks" in sys.modules and sys.modules["torch"].cuda.is_available()
 
 
 @lru_cache(maxsize=2)
