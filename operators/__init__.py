@@ -1,0 +1,26 @@
+"""MONAI Deploy operators, each around one stage of polarwall. docs/deploy.md lists their ports."""
+
+# ruff: noqa: E402
+from polarwall.errors import InputError
+
+try:
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+except ModuleNotFoundError as error:
+    raise InputError('This needs the Deploy SDK. In a clone of polarwall, run: pip install ".[deploy]"') from error
+
+load_nvidia_dynamic_lib("cudart")  # Holoscan links to it, GPU or not, but does not look where pip installs it.
+
+from .arteries import GivenCentresOperator, LocalisationOperator, PolarSegmentationOperator, TrackletOperator
+from .loading import SelectedSeriesLoaderOperator, SeriesLoaderOperator
+from .writing import LabelImageOperator, ResultWriterOperator
+
+__all__ = [
+    "GivenCentresOperator",
+    "LabelImageOperator",
+    "LocalisationOperator",
+    "PolarSegmentationOperator",
+    "ResultWriterOperator",
+    "SelectedSeriesLoaderOperator",
+    "SeriesLoaderOperator",
+    "TrackletOperator",
+]
