@@ -47,7 +47,7 @@ def analyze(
     networks = load_networks(bundle, device)  # After the SDK has imported MONAI, so that `auto` takes any GPU.
     application = CarotidWallApp(source, output, networks, settings, series, centres, overwrite)
     application.run()
-    if application.writer.written is None:  # Holoscan catches SIGINT and SIGTERM, and then returns as if it were done.
+    if application.writer.written is None:  # Holoscan catches SIGINT and SIGTERM, and may return as if it were done.
         typer.echo("polarwall: Stopped before the end. Nothing was saved.", err=True)
         raise typer.Exit(INTERRUPTED)
     console.show_analysis(application.writer.written, output)
