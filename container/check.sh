@@ -2,7 +2,7 @@
 # Builds the image with buildah, then analyses a simulated study in it and has an empty input refused.
 # It needs no container engine and no image registry: only root, buildah and debootstrap.
 #
-# sudo container/check.sh [cpu|gpu]
+# sudo container/check.sh [cpu|gpu] [IMAGE.tar]    IMAGE.tar keeps an image that has passed, for `docker load`.
 set -euo pipefail
 
 device=${1:-cpu}
@@ -53,4 +53,7 @@ inside "$work/empty" "$work/refused" "$entrypoint" || status=$?
 [[ -z $(ls -A "$work/refused") ]] || fail "A refusal left files in the output."
 
 inside "$work/empty" "$work/refused" "$entrypoint" show
+if [[ -n ${2:-} ]]; then
+    buildah push --quiet localhost/polarwall "docker-archive:$2:polarwall:$device"
+fi
 echo "The $device image passed."

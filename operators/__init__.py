@@ -1,12 +1,14 @@
 """MONAI Deploy operators, each around one stage of polarwall. docs/deploy.md lists their ports."""
 
 # ruff: noqa: E402
+from importlib.util import find_spec
+
 from polarwall.errors import InputError
 
-try:
-    from cuda.pathfinder import load_nvidia_dynamic_lib
-except ModuleNotFoundError as error:
-    raise InputError('This needs the Deploy SDK. In a clone of polarwall, run: pip install ".[deploy]"') from error
+if find_spec("holoscan") is None:
+    raise InputError('This needs the Deploy SDK. In a clone of polarwall, run: pip install ".[deploy]"')
+
+from cuda.pathfinder import load_nvidia_dynamic_lib
 
 load_nvidia_dynamic_lib("cudart")  # Holoscan links to it, GPU or not, but does not look where pip installs it.
 
