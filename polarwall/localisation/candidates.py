@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.special import expit, softmax
 
 from polarwall.geometry import Array
@@ -20,6 +21,9 @@ SHALLOWEST_MM = 0.25
 CORE_SHARE = 0.55  # A lumen's core is deeper than this share of the deepest pixel nearby.
 DETECTOR_SHARE = 0.6  # Of a candidate's score. Neither network can veto the other.
 SURE_CENTRE = 0.85  # The detector's peak for an artery that it is sure of.
+LONE_BOX_MM = 2.5  # A box further than this from any core is a candidate itself.
+CELL = np.array([1, DETECTOR_STRIDE, DETECTOR_STRIDE])  # One output of the detector, in the stack's voxels.
+CELL_MIDDLE = (CELL - 1) / 2
 IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
 
 
@@ -55,11 +59,9 @@ def find_candidates(stack: Scan, networks: Networks) -> Candidates:
     lumens = _on_slices(networks.distance, stack.voxels, corner, shape, shapes.DISTANCE_MULTIPLE)
     indices, radii, carotid = _cores(lumens[:, Lumen.DISTANCE], expit(lumens[:, Lumen.CAROTID]))
     indices[:, 1:] += corner
+    indices, radii, carotid = _with_lone_boxes(np.argwhere(boxes) * CELL + CELL_MIDDLE, indices, radii, carotid)
 
-    cells = np.minimum(
-        np.round(indices / [1, DETECTOR_STRIDE, DETECTOR_STRIDE] - [0, 0.25, 0.25]), np.subtract(peaks.shape, 1)
-    )
-    at = tuple(cells.astype(int).T)
+    at = tuple(np.round((indices - CELL_MIDDLE) / CELL).clip(0, np.subtract(peaks.shape, 1)).astype(int).T)
     detected = np.minimum(peaks[at] / SURE_CENTRE, 1) * (1 - bright[at])
     scores = DETECTOR_SHARE * detected + (1 - DETECTOR_SHARE) * carotid
     keep = (scores > WEAKEST_CANDIDATE) & stack.grid.contains(stack.grid.to_mm(indices))
@@ -97,3 +99,12 @@ def _cores(distance_mm: Array, carotid: Array) -> tuple[Array, Array, Array]:
     radii = np.zeros(count)
     np.maximum.at(radii, members, weights)
     return np.stack([mean(axis) for axis in pixels], axis=1), radii, mean(carotid[pixels])
+
+
+def _with_lone_boxes(boxes: Array, indices: Array, radii_mm: Array, carotid: Array) -> tuple[Array, Array, Array]:
+    """Adds the boxes in which the distance map sees no lumen, as in a tight stenosis or slow flow."""
+    apart_mm = np.array([2 * LONE_BOX_MM, STACK_PIXEL_MM, STACK_PIXEL_MM])  # Other slices are out of reach.
+    lone = boxes[KDTree(indices * apart_mm).query(boxes * apart_mm)[0] > LONE_BOX_MM]
+    indices, nothing = np.concatenate([indices, lone]), np.zeros(len(lone))
+    order = np.argsort(indices[:, 0].round(), kind="stable")
+    return indices[order], np.append(radii_mm, nothing)[order], np.append(carotid, nothing)[order]

@@ -16,6 +16,7 @@ from polarwall.scan import Scan
 from polarwall.segmentation.patches import patch
 from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along
 from polarwall.segmentation.rays import Rays, cast_rays
+from polarwall.segmentation.smoothing import smooth_along
 from polarwall.settings import Plane, Settings
 
 LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the artery is not covered.
@@ -27,9 +28,9 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     with ThreadPoolExecutor() as threads:
         patches = list(threads.map(partial(patch, scan), planes.centres_mm, planes.normals, planes.tangents))
     rays = cast_rays(np.stack(patches), networks)
-    centres, contours = _in_patient(rays, planes)
-
     in_stack = scan.slice_axis is not None
+    centres, contours = _in_patient(rays, planes, smooth=not in_stack)
+
     path = centres if in_stack else planes.centres_mm
     directions = tangents_along(centres, scan) if in_stack and settings.plane == Plane.NORMAL else planes.normals
     positions, lengths = _positions_mm(path, line.names), _lengths_mm(path, planes.normals, directions, scan)
@@ -62,9 +63,11 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     return [Artery(line.side, name, tuple(section for _, section in run)) for name, run in runs]
 
 
-def _in_patient(rays: Rays, planes: Planes) -> tuple[Array, Array]:
+def _in_patient(rays: Rays, planes: Planes, smooth: bool) -> tuple[Array, Array]:
     """The middle of each lumen [section, 3], and the contours [section, boundary, ray, 3]."""
     flat = rays.origins_mm[:, None, None] + rays.radii_mm[..., None] * ray_directions(RAYS)
+    if smooth:
+        flat = smooth_along(flat, rays.sd_mm, arc_length_mm(planes.centres_mm))
     axes = plane_axes(planes.normals)
     middles = planes.centres_mm + np.einsum("si,six->sx", centroid_mm(flat[:, 0]), axes)
     return middles, planes.centres_mm[:, None, None] + flat @ axes[:, None]

@@ -30,10 +30,11 @@ class Tube:
     def depths_mm(self, points_mm: Array) -> tuple[Array, Array]:
         """How far each of `points_mm` [3, ...] lies inside the lumen and inside the outer boundary, along a radius."""
         x, y, z = points_mm
-        centre_x, centre_y, rise_x, rise_y = self._frames[:4].take(self._frame_index(z), axis=1)
-        foot = z + (x - centre_x) * rise_x + (y - centre_y) * rise_y  # The level of the nearest centreline point.
-        centre_x, centre_y, _, _, *axes = self._frames.take(self._frame_index(foot), axis=1)
-        dx, dy, dz = x - centre_x, y - centre_y, z - foot
+        centre_x, centre_y, level, rise_x, rise_y, rise_z = self._frames[:6].take(self._frame_index(z), axis=1)
+        # The level of the nearest point on the centreline.
+        foot = level + (x - centre_x) * rise_x + (y - centre_y) * rise_y + (z - level) * rise_z
+        centre_x, centre_y, level, _, _, _, *axes = self._frames.take(self._frame_index(foot), axis=1)
+        dx, dy, dz = x - centre_x, y - centre_y, z - level
         first, second = dx * axes[0] + dy * axes[1] + dz * axes[2], dx * axes[3] + dy * axes[4] + dz * axes[5]
         distance = np.sqrt(dx * dx + dy * dy + dz * dz)
         radii = self._radii_at(foot, np.arctan2(second, first))
@@ -45,10 +46,10 @@ class Tube:
 
     @cached_property
     def _frames(self) -> Array:
-        """[10, frame]: the centre, how the foot rises with an axial offset from it, and the normal plane's axes."""
+        """[12, frame]: the centre, how the foot rises with an offset from it, and the normal plane's axes."""
         z = np.arange(LEVELS_MM[0], LEVELS_MM[-1], STEP_MM / FRAMES_PER_STEP)
         tangents = self.tangent_at(z)
-        columns = [self.centre_at(z)[:, :2], tangents[:, :2] * tangents[:, 2:], plane_axes(tangents).reshape(-1, 6)]
+        columns = [self.centre_at(z), tangents * tangents[:, 2:], plane_axes(tangents).reshape(-1, 6)]
         return np.ascontiguousarray(np.concatenate(columns, axis=1).T, np.float32)
 
     @cached_property

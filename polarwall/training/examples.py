@@ -95,7 +95,7 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 
 
 def sections(u: Chance) -> Array:
-    neck = draw_neck(u, diseased=0.9)
+    neck = draw_neck(u, diseased=0.8)
     scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.06))
     carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.13), draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
@@ -125,6 +125,6 @@ def sections(u: Chance) -> Array:
 
 def _draw_level(u: Chance, tube: Tube, divider_mm: float, low: float, high: float) -> float:
     """Plaques and bifurcations are a small part of an artery's length, but most of what there is to learn."""
-    if u.coin(0.55):
+    if u.coin(0.5):
         return float(LEVELS_MM[(tube.outer_mm - tube.lumen_mm).max(axis=1).argmax()]) + u(-3, 3)
     return divider_mm + u(-14, 18) if u.coin(0.4) else u(low, high)

@@ -1,0 +1,55 @@
+"""Simulated and closed-form scans for the tests of the analysis."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from polarwall import Scan
+from polarwall.geometry import BACK, HEAD, LEFT, Grid
+from polarwall.simulation.chance import Chance
+from polarwall.simulation.neck import draw_neck
+from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
+
+UPRIGHT = np.stack([HEAD, BACK, LEFT])
+
+
+def polarwall(*arguments):
+    command = [sys.executable, "-m", "polarwall", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def clear_neck(seed, protocol="2d", spacing_mm=(2, 0.45, 0.5), shape=(16, 170, 240), edit=None, **chances):
+    """A tilted block around the bifurcations with little noise, and the neck that it shows."""
+    chance = Chance(seed)
+    neck = draw_neck(chance, **{"diseased": 0, "bright_fat": 0} | chances)
+    neck = edit(neck) if edit else neck
+    scanner = replace(draw_scanner(chance, PROTOCOLS[protocol])[0], noise=0.06)
+    grid = Grid.around((4, -10, 0), draw_axes(chance), spacing_mm, shape)
+    return Scan(scanner.acquire(neck, grid, chance), grid.affine), neck
+
+
+def straight_tube(spacing_mm, tilt_degrees=0.0, lumen_mm=3.0, wall_mm=1.3, length_mm=24):
+    """A round artery through (20, −5, 7), drawn without the simulator, and the unit vector along it."""
+    tilt, middle = np.radians(tilt_degrees), np.array([20.0, -5, 7])
+    along = np.array([np.sin(tilt) * 0.6, np.sin(tilt) * 0.8, np.cos(tilt)])
+    grid = Grid.around(middle, UPRIGHT, spacing_mm, np.array([length_mm, 52, 46]) // spacing_mm)
+    image, within_slice = np.zeros(grid.shape), np.linspace(-0.4, 0.4, 5)
+    for offset in within_slice:
+        points = grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1) + np.array([offset, 0, 0])) - middle
+        radius = np.linalg.norm(np.cross(points, along), axis=-1)
+        image += np.interp(radius - lumen_mm, [-0.1, 0.1, wall_mm - 0.1, wall_mm + 0.1], [0.05, 1, 1, 0.35]) / 5
+    image = gaussian_filter(image, [0, 0.22 / spacing_mm[1], 0.22 / spacing_mm[2]])
+    noise = np.random.default_rng(0).normal(0, 0.03, grid.shape)
+    return Scan(np.abs(image + noise).astype(np.float32), grid.affine), middle, along
+
+
+def write_centres(path, points_mm, side="left"):
+    path.write_text("side,x_mm,y_mm,z_mm\n" + "".join(f"{side},{x},{y},{z}\n" for x, y, z in points_mm))
+    return path
+
+
+def sections_of(analysis, side=None):
+    return [each for artery in analysis.arteries if side in (None, artery.side) for each in artery.sections]
