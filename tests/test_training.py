@@ -16,7 +16,7 @@ CONFIGS = shipped_bundle() / "configs"
 
 def run_bundle(configs, **options):
     flags = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
-    files = ",".join(str(CONFIGS / f"{name}.yaml") for name in configs)
+    files = str([str(CONFIGS / f"{name}.yaml") for name in configs])
     command = [sys.executable, "-m", "monai.bundle", "run", "--config_file", files, *flags]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr

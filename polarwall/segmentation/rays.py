@@ -25,10 +25,8 @@ class Rays:
 
 def cast_rays(patches: Array, networks: Networks) -> Rays:
     poses, unturned = _recentre(patches, networks)
-    answers = [unturned]
-    for rays in networks.rotations[1:]:
-        poses[:, 2] = rays * 2 * np.pi / RAYS
-        answers.append(np.roll(networks.polar(patches, poses), rays, axis=-1))
+    others = enumerate(networks.rotations[1:])
+    answers = [unturned, *(_turned(patches, poses, networks, rays, index % 2 == 0) for index, rays in others)]
     each, sd = np.split(np.stack(answers).astype(float), 2, axis=2)
     radii, spread = each.mean(axis=0), each.std(axis=0)
     radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_MM)
@@ -49,3 +47,10 @@ def _recentre(patches: Array, networks: Networks) -> tuple[Array, Array]:
         poses[moving, :2] = (poses[moving, :2] + shifts[unsettled]).clip(-FURTHEST_MM, FURTHEST_MM)
         answer[moving] = networks.polar(patches[moving], poses[moving])
     return poses, answer
+
+
+def _turned(patches: Array, poses: Array, networks: Networks, rays: int, mirrored: bool) -> Array:
+    """The answer for a turned view, on the unturned rays. A mirrored view errs in other ways, at no extra cost."""
+    step = -1 if mirrored else 1
+    turned = poses * [1, step, 0] + [0, 0, rays * 2 * np.pi / RAYS]
+    return networks.polar(patches[:, :, ::step], turned)[..., (step * np.arange(RAYS) - rays) % RAYS]
