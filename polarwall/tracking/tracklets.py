@@ -1,5 +1,7 @@
 """Which candidates can be one vessel: tracklets through dark blood, and what it costs to merge them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.ndimage import map_coordinates
 
@@ -9,34 +11,44 @@ from polarwall.localisation.stack import piece
 from polarwall.networks.engine import Network
 from polarwall.networks.shapes import STACK_PIXEL_MM, TRIPLET_PIXELS
 
-MAX_GAP_MM = 12.0  # Longer gaps are occlusions or another vessel, so they stay open.
+MAX_GAP_MM = 20.0  # Longer gaps are occlusions or another vessel, so they stay open.
 STEEPEST = 1.5  # Sideways mm for each mm towards the head.
+GAP_POWER = 0.6  # An artery does not keep its steepest course all across a gap.
 WALL_RISE = 0.25  # A path that rises this share of the way from blood to the tissue around it has crossed a wall.
-# Costs are in slices of certain artery.
-MERGE_COST = 0.15
-LOOKS_COST = 0.25  # For each unit of squared distance between embeddings, which runs from 0 to 4.
-SWERVE_COST = 0.8
+# Costs are in slices of certain artery. They were chosen on simulated studies of seed 100.
+MERGE_COST = 0.35
+LOOKS_COST = 0.6  # For each unit of squared distance between embeddings, which runs from 0 to 4.
+SWERVE_COST = 2.0
+SKIP_COST = 0.12  # For each slice in a gap.
 
-Links = list[tuple[Array, Array]]
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """One entry for each candidate."""
+
+    options: list[tuple[Array, Array]]  # The earlier candidates that it may follow, and the cost of following each.
+    in_tracklet: Array  # The one before it in its tracklet, or −1.
 
 
 def link(candidates: Candidates, triplet: Network) -> Links:
-    """For each candidate, the earlier ones that it may follow, and the cost of following each."""
     patches = _patches(candidates)
     looks = triplet(patches)
     slices, slice_mm = candidates.slices, candidates.stack.grid.spacing_mm[0]
     places = candidates.indices[:, 1:] * STACK_PIXEL_MM
     in_tracklet = _tracklet_predecessors(candidates, places, patches.mean(axis=(1, 2, 3)))
-    links = []
+    options = []
     for index, own_slice in enumerate(slices):
         earlier = np.arange(*np.searchsorted(slices, [own_slice - 1 - max(1, MAX_GAP_MM // slice_mm), own_slice]))
-        rise = (own_slice - slices[earlier]) * slice_mm
+        steps = own_slice - slices[earlier]
         slack = (candidates.radii_mm[earlier] + candidates.radii_mm[index]) / 2 + 1
-        swerve = np.linalg.norm(places[earlier] - places[index], axis=1) / (slack + STEEPEST * rise**0.8)
+        swerve = np.linalg.norm(places[earlier] - places[index], axis=1) / (
+            slack + STEEPEST * slice_mm * steps**GAP_POWER
+        )
         merging = MERGE_COST + LOOKS_COST * np.square(looks[earlier] - looks[index]).sum(axis=1)
+        merging += SKIP_COST * (steps - 1)
         costs = SWERVE_COST * swerve**2 + np.where(earlier == in_tracklet[index], 0, merging)
-        links.append((earlier[swerve < 1], costs[swerve < 1]))
-    return links
+        options.append((earlier[swerve < 1], costs[swerve < 1]))
+    return Links(options, in_tracklet)
 
 
 def _patches(candidates: Candidates) -> Array:

@@ -1,5 +1,7 @@
 """The best track on each side, from the common into the internal carotid, as a named centreline."""
 
+from itertools import product
+
 import numpy as np
 
 from polarwall.artery import Name, Side
@@ -11,7 +13,8 @@ from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import NAMES
 from polarwall.tracking.tracklets import Links, link
 
-DOUBT = 0.15  # A candidate lengthens a track only if it scores more than this.
+DOUBT = 0.08  # A candidate lengthens a track only if it scores more than this.
+END_COST = 1.0  # Arteries seldom end inside a scan, so a track pays this for each end that does.
 WEAKEST_TRACK = 0.4  # Mean score over the slices that a track spans.
 SHORTEST_TRACK_MM = 10.0
 CLOSEST_SIDES_MM = 12.0  # Tracks nearer than this are one artery found twice.
@@ -35,26 +38,40 @@ def track(candidates: Candidates, networks: Networks) -> list[Centreline]:
 def _tracks(candidates: Candidates, links: Links) -> dict[Side, Array]:
     worth = candidates.scores * (1 - candidates.names[:, ECA])
     sided = {Side.RIGHT: worth * (1 - candidates.left), Side.LEFT: worth * candidates.left}
-    tracks = {side: _best_path(gains - DOUBT, links) for side, gains in sided.items()}
+    starts, stops = (END_COST * (candidates.slices != end) for end in (0, candidates.stack.grid.shape[0] - 1))
+    tracks = {side: _best_path(gains - DOUBT, links, starts, stops) for side, gains in sided.items()}
     tracks = {side: members for side, members in tracks.items() if _is_convincing(candidates, members)}
     if len(tracks) == 2:
         right_x, left_x = (np.median(candidates.points_mm[members, 0]) for members in tracks.values())
         if left_x - right_x < CLOSEST_SIDES_MM:
             del tracks[min(tracks, key=lambda side: sided[side][tracks[side]].sum())]
-    return tracks
+    return {side: _into_gaps(members, candidates.slices, links, worth > DOUBT) for side, members in tracks.items()}
 
 
-def _best_path(gains: Array, links: Links) -> Array:
-    """The chain of candidates whose gains most exceed the costs of its links."""
-    totals, previous = gains.copy(), np.full(len(gains), -1)
-    for index, (earlier, costs) in enumerate(links):
-        if len(earlier) and (carried := totals[earlier] - costs).max() > 0:
-            totals[index] += carried.max()
+def _best_path(gains: Array, links: Links, start_costs: Array, stop_costs: Array) -> Array:
+    """The chain of candidates whose gains most exceed the costs of its links and its ends."""
+    totals, previous = gains - start_costs, np.full(len(gains), -1)
+    for index, (earlier, costs) in enumerate(links.options):
+        if len(earlier) and (carried := totals[earlier] - costs).max() > -start_costs[index]:
+            totals[index] = gains[index] + carried.max()
             previous[index] = earlier[carried.argmax()]
-    path = [totals.argmax()]
+    path = [(totals - stop_costs).argmax()]
     while previous[path[-1]] >= 0:
         path.append(previous[path[-1]])
     return np.array(path[::-1])
+
+
+def _into_gaps(members: Array, slices: Array, links: Links, usable: Array) -> Array:
+    """Follow the tracklets on either side of each gap into it: a weak lumen is a better centre than a straight line."""
+    before, after = links.in_tracklet, np.full(len(slices), -1)
+    after[before[before >= 0]] = np.flatnonzero(before >= 0)
+    by_slice = {slices[member]: member for member in members}
+    gaps = set(range(slices[members[0]], slices[members[-1]])) - set(by_slice)
+    for neighbours, member in product((before, after), members):
+        while (member := neighbours[member]) >= 0 and usable[member] and slices[member] in gaps:
+            gaps.remove(slices[member])
+            by_slice[slices[member]] = member
+    return np.sort(list(by_slice.values()))
 
 
 def _is_convincing(candidates: Candidates, members: Array) -> bool:
