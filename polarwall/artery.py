@@ -23,6 +23,7 @@ class Reason(StrEnum):
 
     UNCERTAIN = "uncertain contour"
     INTERPOLATED = "interpolated centre"
+    DOUBTFUL = "doubtful artery"
     CUT = "cut by the image edge"
     COARSE = "voxels too coarse"
 

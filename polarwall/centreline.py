@@ -13,4 +13,4 @@ class Centreline:
     side: Side
     points_mm: Array  # [point, 3], LPS
     names: tuple[Name, ...]  # One for each point.
-    interpolated: Array  # [point], true where a gap was bridged and no lumen was seen.
+    scores: Array  # [point]: how sure it is that each is this artery's. 0 where a gap was bridged, 1 if given.

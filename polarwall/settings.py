@@ -49,7 +49,7 @@ class SeriesRule:
 @dataclass(frozen=True)
 class Settings:
     plane: Plane = Plane.NORMAL
-    review_above: float = 0.3  # A section whose uncertainty is higher is marked for review.
+    review_above: float = 0.175  # A section whose uncertainty is higher is marked for review.
     series: SeriesRule = SeriesRule()
 
 

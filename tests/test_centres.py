@@ -85,4 +85,4 @@ def test_sections_csv_is_a_centres_file(tmp_path):
     for line, artery in zip(read_centres(tmp_path / "sections.csv"), analysis.arteries, strict=True):
         assert (line.side, set(line.names)) == (artery.side, {artery.name})
         assert line.points_mm == pytest.approx(np.array([section.centre_mm for section in artery.sections]), abs=1e-4)
-        assert not line.interpolated.any()
+        assert (line.scores == 1).all()

@@ -48,7 +48,7 @@ def read_centres(path: str | PathLike[str]) -> list[Centreline]:
     if not points:
         raise InputError(f"{path} has no centres. Add a row for each, below the header.")
     return [
-        Centreline(side, np.array(line), (name,) * len(line), np.zeros(len(line), bool))
+        Centreline(side, np.array(line), (name,) * len(line), np.ones(len(line)))
         for (side, name), line in points.items()
     ]
 

@@ -36,7 +36,7 @@ def evenly_spaced(line: Centreline, scan: Scan, plane: Plane) -> Centreline:
     nearest = np.interp(places, along, np.arange(len(along))).round().astype(int)
     names: tuple[Name, ...] = tuple(line.names[index] for index in nearest)
     spaced = np.stack([np.interp(places, along, axis) for axis in points.T], axis=1)
-    return Centreline(line.side, spaced, names, line.interpolated[nearest])
+    return Centreline(line.side, spaced, names, line.scores[nearest])
 
 
 def planes_along(points_mm: Array, scan: Scan, plane: Plane) -> Planes:

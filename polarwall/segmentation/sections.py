@@ -19,6 +19,7 @@ from polarwall.segmentation.rays import Rays, cast_rays
 from polarwall.segmentation.smoothing import smooth_along
 from polarwall.settings import Plane, Settings
 
+SURE_SCORE = 0.5  # Below this, a lumen is as likely another vessel's.
 LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the artery is not covered.
 
 
@@ -37,7 +38,8 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     sd, uncertainty = rays.sd_mm.mean(axis=-1), _uncertainty(rays)
     marks: dict[Reason, Array] = {
         Reason.UNCERTAIN: uncertainty > settings.review_above,
-        Reason.INTERPOLATED: line.interpolated,
+        Reason.INTERPOLATED: line.scores == 0,
+        Reason.DOUBTFUL: (line.scores > 0) & (line.scores < SURE_SCORE),
         Reason.CUT: np.any(~scan.grid.contains(contours[:, 1]), axis=1),
         Reason.COARSE: np.full(len(centres), not scan.wall_is_measurable),
     }

@@ -31,7 +31,7 @@ def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
 
 def _rising(line: Centreline) -> Centreline:
     step = -1 if (line.points_mm[-1] - line.points_mm[0]) @ HEAD < 0 else 1
-    return Centreline(line.side, line.points_mm[::step], line.names[::step], line.interpolated[::step])
+    return Centreline(line.side, line.points_mm[::step], line.names[::step], line.scores[::step])
 
 
 def _meet(common: Centreline, internal: Centreline, scan: Scan) -> bool:
@@ -41,6 +41,4 @@ def _meet(common: Centreline, internal: Centreline, scan: Scan) -> bool:
 
 def _joined(first: Centreline, second: Centreline) -> Centreline:
     points = np.concatenate([first.points_mm, second.points_mm])
-    return Centreline(
-        first.side, points, first.names + second.names, np.append(first.interpolated, second.interpolated)
-    )
+    return Centreline(first.side, points, first.names + second.names, np.append(first.scores, second.scores))

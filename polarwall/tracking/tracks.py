@@ -40,7 +40,8 @@ def _tracks(candidates: Candidates, links: Links) -> dict[Side, Array]:
     sided = {Side.RIGHT: worth * (1 - candidates.left), Side.LEFT: worth * candidates.left}
     starts, stops = (END_COST * (candidates.slices != end) for end in (0, candidates.stack.grid.shape[0] - 1))
     tracks = {side: _best_path(gains - DOUBT, links, starts, stops) for side, gains in sided.items()}
-    tracks = {side: members for side, members in tracks.items() if _is_convincing(candidates, members)}
+    longest = max(np.ptp(candidates.slices[members]) + 1 for members in tracks.values())
+    tracks = {side: members for side, members in tracks.items() if _is_convincing(candidates, members, longest)}
     if len(tracks) == 2:
         right_x, left_x = (np.median(candidates.points_mm[members, 0]) for members in tracks.values())
         if left_x - right_x < CLOSEST_SIDES_MM:
@@ -74,10 +75,11 @@ def _into_gaps(members: Array, slices: Array, links: Links, usable: Array) -> Ar
     return np.sort(list(by_slice.values()))
 
 
-def _is_convincing(candidates: Candidates, members: Array) -> bool:
+def _is_convincing(candidates: Candidates, members: Array, longest: int) -> bool:
+    """A track much shorter than the other side's needs higher scores, or a vein would stand in for a missing artery."""
     grid, spanned = candidates.stack.grid, np.ptp(candidates.slices[members]) + 1
     long_enough = spanned >= min(max(SHORTEST_TRACK_MM / grid.spacing_mm[0], 2), grid.shape[0] / 2)
-    return bool(long_enough and candidates.scores[members].sum() / spanned >= WEAKEST_TRACK)
+    return bool(long_enough and candidates.scores[members].sum() / np.sqrt(spanned * longest) >= WEAKEST_TRACK)
 
 
 def _centreline(candidates: Candidates, side: Side, members: Array) -> Centreline:
@@ -85,7 +87,9 @@ def _centreline(candidates: Candidates, side: Side, members: Array) -> Centrelin
     slices = np.arange(seen[0], seen[-1] + 1)
     points = np.stack([np.interp(slices, seen, axis) for axis in candidates.points_mm[members].T], axis=1)
     names = _names(candidates.names[members], candidates.scores[members])
-    return Centreline(side, points, tuple(names[at] for at in np.searchsorted(seen, slices)), ~np.isin(slices, seen))
+    at = np.searchsorted(seen, slices)
+    scores = np.where(seen[at] == slices, candidates.scores[members][at], 0)
+    return Centreline(side, points, tuple(names[index] for index in at), scores)
 
 
 def _names(chances: Array, scores: Array) -> list[Name]:
