@@ -11,10 +11,10 @@ device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 on_gpu: $@device.type == 'cuda'
 
 recipes:
-  detector: {steps: 42000, batch_size: 64, learning_rate: 0.003, examples: slab, necks: 30000, lesson: finding.DetectorLesson}
-  distance: {steps: 12000, batch_size: 128, learning_rate: 0.003, examples: slab, necks: 30000, lesson: finding.DistanceLesson}
-  triplet: {steps: 4000, batch_size: 256, learning_rate: 0.002, examples: slab, necks: 30000, lesson: finding.TripletLesson}
-  polar: {steps: 40000, batch_size: 256, learning_rate: 0.003, examples: sections, necks: 56000, lesson: outlining.PolarLesson}
+  detector: {steps: 42000, batch_size: 64, learning_rate: 0.003, examples: slab, necks: 22016, lesson: finding.DetectorLesson}
+  distance: {steps: 17000, batch_size: 24, learning_rate: 0.003, examples: slab, necks: 4992, lesson: finding.DistanceLesson}
+  triplet: {steps: 6000, batch_size: 48, learning_rate: 0.002, examples: slab, necks: 4992, lesson: finding.TripletLesson}
+  polar: {steps: 40000, batch_size: 256, learning_rate: 0.003, examples: sections, necks: 47616, lesson: outlining.PolarLesson}
 recipe: $@recipes[@name]
 steps: $@recipe['steps']
 batch_size: $@recipe['batch_size']
