@@ -1,6 +1,7 @@
 """Carotid lumen and wall contours from black-blood MRI."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from polarwall.errors import InputError, NoArteryError
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Analysis", "InputError", "NoArteryError", "Scan", "Settings", "analyze", "read"]
+
+# In a clone, this folder hides the installed package, and bundle/ and operators/ lie beside it instead of inside.
+if not (Path(__file__).parent / "bundle").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 _HOMES = {"Analysis": "analysis", "Scan": "scan", "Settings": "settings", "analyze": "pipeline", "read": "reading"}
 

@@ -58,7 +58,7 @@ def analyze(
     device: Where = Device.AUTO,
     overwrite: Overwrite = False,
 ) -> None:
-    """Find and outline both carotids, and write tables, labels, DICOM SEG and SR."""
+    """Outline both carotids; write tables, labels, SEG and SR."""
     from polarwall import console, outputs, pipeline, reading
 
     settings = _settings(settings_file)
@@ -75,7 +75,7 @@ def analyze(
 
 @app.command()
 def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) -> None:
-    """Simulate a study, analyse it, and score the result against its truth."""
+    """Simulate a study, analyse it, and score the result."""
     from polarwall import console, outputs, pipeline, reading
     from polarwall.evaluation.scoring import score
     from polarwall.simulation.files import write_study

@@ -100,6 +100,27 @@ def test_centres_outside_the_scan_are_refused(tmp_path):
         analyze(scan, write_centres(tmp_path / "centres.csv", [middle * [-1, -1, 1]]))
 
 
+@pytest.mark.parametrize("spacing_mm", [STACK, CUBES])
+@pytest.mark.parametrize("heights", [[-5, -3, -1, 1, -5, -3, -1, 1], [-1, 5, -5, 3, 1]])
+def test_centres_pasted_twice_or_shuffled_are_refused(tmp_path, spacing_mm, heights):
+    scan, middle, along = straight_tube(spacing_mm)
+    with pytest.raises(InputError, match="jump back"):
+        analyze(scan, write_centres(tmp_path / "centres.csv", middle + np.outer(heights, along)))
+
+
+def test_centres_closer_than_the_slices_do_not_inflate_volumes(tmp_path):
+    scan, middle, along = straight_tube(STACK)
+    points = middle + np.outer(np.arange(-5.75, 6, 0.5), along)
+    analysis = analyze(scan, write_centres(tmp_path / "centres.csv", points))
+    assert analysis.summary(analysis.arteries[0]).lumen_volume_mm3 == pytest.approx(12 * 9 * np.pi, rel=0.05)
+
+
+def test_centres_with_swapped_sides_are_refused(tmp_path):
+    (tmp_path / "centres.csv").write_text("side,x_mm,y_mm,z_mm\nleft,10,-5,7\nright,30,-5,7\n")
+    with pytest.raises(InputError, match="Swap the sides"):
+        analyze(straight_tube(STACK)[0], tmp_path / "centres.csv")
+
+
 def test_each_side_runs_from_the_common_into_the_internal_with_zero_at_the_divider(stack):
     _, neck, analysis = stack
     assert [(a.side, a.name) for a in analysis.arteries] == [(s, n) for s in ("right", "left") for n in ("CCA", "ICA")]

@@ -4,6 +4,7 @@ import csv
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -55,6 +56,13 @@ def test_analysis_imports_neither_torch_nor_monai(demo):
         "import polarwall as p, sys; p.analyze(p.read(sys.argv[1])); assert not {'torch', 'monai'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, demo[0] / "study" / "dicom"], check=True)
+
+
+def test_a_clone_finds_its_own_bundle_even_if_polarwall_is_installed_elsewhere():
+    code = "import polarwall, importlib.util as u; print(u.find_spec('polarwall.bundle').origin)"
+    clone = Path(__file__).parents[1]
+    found = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=clone, text=True)
+    assert Path(found.strip()).parent.samefile(clone / "bundle")
 
 
 def test_inspect_names_the_series_that_would_be_chosen(demo):

@@ -12,7 +12,9 @@ try:
     import torch
     from monai.bundle import ConfigParser
 except ModuleNotFoundError as error:
-    raise InputError('This needs torch and MONAI. In a clone of polarwall, run: pip install ".[torch]"') from error
+    raise InputError(
+        'Running on a GPU and exporting need torch and MONAI. In a clone of polarwall, run: pip install ".[torch]"'
+    ) from error
 
 VALUES_AT_ONCE = 16_000_000
 

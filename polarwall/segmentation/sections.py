@@ -92,7 +92,9 @@ def _positions_mm(path: Array, names: tuple[Name, ...]) -> Array:
 
 def _lengths_mm(path: Array, normals: Array, directions: Array, scan: Scan) -> Array:
     if scan.slice_axis is not None:
-        return scan.grid.spacing_mm[scan.slice_axis] / np.abs((normals * directions).sum(axis=1))
+        slices = scan.grid.to_index(path)[:, scan.slice_axis].round().astype(int)
+        sharing = np.bincount(slices)[slices]  # Given centres may lie closer together than the slices.
+        return scan.grid.spacing_mm[scan.slice_axis] / sharing / np.abs((normals * directions).sum(axis=1))
     if len(path) == 1:
         return np.array([SECTIONS_APART_MM])
     return np.abs((np.gradient(path, axis=0) * normals).sum(axis=1)).clip(1e-3, LONGEST_SECTION_MM)

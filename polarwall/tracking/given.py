@@ -2,31 +2,64 @@
 
 import numpy as np
 
-from polarwall.artery import Name
+from polarwall.artery import Name, Side
 from polarwall.centreline import Centreline
 from polarwall.errors import InputError
-from polarwall.geometry import HEAD
+from polarwall.geometry import HEAD, Array
 from polarwall.scan import Scan
 
+LOOP_STEP_MM = 3.0  # In a 3D scan, centres may follow a loop downwards in steps up to this.
 TOUCHING_MM = 3.0  # Or one and a half slices: a common and an internal carotid this close meet at the bifurcation.
 
 
 def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
     """Checked against the scan, turned to rise towards the head, and joined where they meet at a bifurcation."""
     for line in lines:
-        outside = line.points_mm[~scan.grid.contains(line.points_mm)]
-        if len(outside):
-            place = ", ".join(f"{value:g}" for value in outside[0])
-            raise InputError(
-                f"The {line.side} centre at ({place}) lies outside the scan. "
-                "Centres are LPS millimetres: if yours are RAS, change the signs of x and y."
-            )
+        _check_inside(line, scan)
+        _check_order(line, scan)
+    _check_sides(lines)
     by_name = {(line.side, line.names[0]): _rising(line) for line in lines}
     for side, name in list(by_name):
         common, internal = by_name.get((side, Name.CCA)), by_name.get((side, Name.ICA))
         if name == Name.CCA and common and internal and _meet(common, internal, scan):
             by_name[side, Name.CCA] = _joined(common, by_name.pop((side, Name.ICA)))
-    return list(by_name.values())
+    return sorted(by_name.values(), key=lambda line: line.side == Side.LEFT)
+
+
+def _place(point_mm: Array) -> str:
+    return f"({', '.join(f'{value:g}' for value in point_mm)})"
+
+
+def _check_inside(line: Centreline, scan: Scan) -> None:
+    outside = line.points_mm[~scan.grid.contains(line.points_mm)]
+    if len(outside):
+        raise InputError(
+            f"The {line.side} centre at {_place(outside[0])} lies outside the scan. "
+            "Centres are LPS millimetres: if yours are RAS, change the signs of x and y."
+        )
+
+
+def _check_order(line: Centreline, scan: Scan) -> None:
+    """Rows that were sorted or pasted twice would give wrong tilts, lengths and volumes."""
+    axis = scan.slice_axis or 0
+    rises = np.diff(line.points_mm @ scan.grid.axes[axis])
+    rises *= np.sign(rises.sum()) or 1
+    slack_mm = LOOP_STEP_MM if scan.slice_axis is None else scan.grid.spacing_mm[axis] / 2
+    if rises.min(initial=0) < -slack_mm:
+        turn = line.points_mm[rises.argmin() + 1]
+        raise InputError(
+            f"The centres of the {line.side} {line.names[0]} jump back at {_place(turn)}. "
+            "List each centre once, in order along the artery."
+        )
+
+
+def _check_sides(lines: list[Centreline]) -> None:
+    right, left = ([x for line in lines if line.side == side for x in line.points_mm[:, 0]] for side in Side)
+    if right and left and np.median(left) < np.median(right):
+        raise InputError(
+            "The left centres lie on the patient's right of the right ones. "
+            "Swap the sides or, if the points are RAS and not LPS, change the signs of x and y."
+        )
 
 
 def _rising(line: Centreline) -> Centreline:
