@@ -59,8 +59,11 @@ class Scan:
         up = int(np.abs(cosines[0]).argmax())
         back, left = sorted({0, 1, 2} - {up}, key=lambda axis: abs(cosines[2, axis]))
         order = [up, back, left]
-        steps = np.where(cosines[[0, 1, 2], order] < 0, -1, 1)
+        return self.reordered(order, np.where(cosines[[0, 1, 2], order] < 0, -1, 1).tolist())
+
+    def reordered(self, order: list[int], steps: list[int]) -> "Scan":
+        """The same voxels, as a view with its axes in `order`, and then reversed where `steps` is −1."""
         voxels = self.voxels.transpose(order)[:: steps[0], :: steps[1], :: steps[2]]
-        corner = np.where(steps < 0, np.array(voxels.shape) - 1, 0)
+        corner = np.where(np.less(steps, 0), np.array(voxels.shape) - 1, 0)
         grid = Grid(voxels.shape, self.affine[:, [*order, 3]]).part(corner, voxels.shape, steps)
         return replace(self, voxels=voxels, affine=grid.affine)

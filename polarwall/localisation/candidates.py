@@ -55,11 +55,12 @@ def find_candidates(stack: Scan, networks: Networks) -> Candidates:
     boxes = (centres == peaks) & (centres > WEAKEST_BOX)
     bright_blood = bool((centres[boxes] ** 2 * (bright[boxes] - 0.5)).sum() > 0)
 
-    corner, shape = _search_area(np.argwhere(boxes)[:, 1:], found[:, Detection.HALF_WIDTH][boxes], stack)
+    cells = np.argwhere(boxes)
+    corner, shape = _search_area(cells[:, 1:], found[:, Detection.HALF_WIDTH][boxes], stack)
     lumens = _on_slices(networks.distance, stack.voxels, corner, shape, shapes.DISTANCE_MULTIPLE)
     indices, radii, carotid = _cores(lumens[:, Lumen.DISTANCE], expit(lumens[:, Lumen.CAROTID]))
     indices[:, 1:] += corner
-    indices, radii, carotid = _with_lone_boxes(np.argwhere(boxes) * CELL + CELL_MIDDLE, indices, radii, carotid)
+    indices, radii, carotid = _with_lone_boxes(cells * CELL + CELL_MIDDLE, indices, radii, carotid)
 
     at = tuple(np.round((indices - CELL_MIDDLE) / CELL).clip(0, np.subtract(peaks.shape, 1)).astype(int).T)
     detected = np.minimum(peaks[at] / SURE_CENTRE, 1) * (1 - bright[at])

@@ -71,12 +71,7 @@ def _as_viewed(scan: Scan) -> Scan:
     """Indexed [slice, row, column], with the patient's left or back on the right, and the front or head at the top."""
     scan = scan.upright()
     across = scan.slice_axis or 0
-    if across == 0:
-        return scan
-    order = [across, 0, 3 - across]
-    voxels = scan.voxels.transpose(order)[:, ::-1]
-    grid = Grid(voxels.shape, scan.affine[:, [*order, 3]]).part((0, voxels.shape[1] - 1, 0), voxels.shape, (1, -1, 1))
-    return Scan(voxels, grid.affine)
+    return scan if across == 0 else scan.reordered([across, 0, 3 - across], [1, -1, 1])
 
 
 def _nearest_pictures(artery: Artery, grid: Grid) -> Array:

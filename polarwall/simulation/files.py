@@ -14,7 +14,7 @@ from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 from polarwall import __version__
 from polarwall.artery import Section
 from polarwall.errors import InputError
-from polarwall.geometry import Array, Grid
+from polarwall.geometry import Grid
 from polarwall.measurement.measures import measure
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import Study
@@ -65,19 +65,9 @@ def _section(section: Section) -> dict[str, Any]:
     return {name: np.round(value, 4).tolist() for name, value in values.items()}
 
 
-def _as_exported(study: Study) -> tuple[Array, Grid]:
-    """[slice, row, column]. Coronal images have the head at the top."""
-    voxels, grid = study.scan.voxels, study.scan.grid
-    if not study.coronal:
-        return voxels, grid
-    voxels = voxels.transpose(1, 0, 2)[:, ::-1]
-    return voxels, Grid(voxels.shape, grid.affine[:, [1, 0, 2, 3]]).part(
-        [0, voxels.shape[1] - 1, 0], voxels.shape, [1, -1, 1]
-    )
-
-
 def _write_series(study: Study, folder: Path) -> None:
-    voxels, grid = _as_exported(study)
+    scan = study.scan.reordered([1, 0, 2], [1, -1, 1]) if study.coronal else study.scan  # The head is at the top.
+    voxels, grid = scan.voxels, scan.grid
     image = _series_header(study, grid)
     for number, pixels in enumerate(voxels, start=1):
         image.InstanceNumber, image.SOPInstanceUID = number, _uid(study, f"image {number}")

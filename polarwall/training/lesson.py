@@ -24,7 +24,7 @@ class Lesson(Protocol):
     """How one network learns."""
 
     def batch(self, records: list[Array], generator: np.random.Generator) -> Batch:
-        """Cut and flip a bank's records into a batch."""
+        """Cut a bank's records into a batch."""
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor: ...
 
