@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from polarwall import cli, console, outputs
+from polarwall.cli import common
 from polarwall.networks.engine import load_networks
 from polarwall.settings import Device, Settings, load_settings
 
@@ -31,10 +32,10 @@ def analyze(
     settings_file: Annotated[
         Path | None, typer.Option("--settings", "--config", envvar="HOLOSCAN_CONFIG_PATH", help="A site's settings.")
     ] = None,
-    series: cli.Series = None,
-    centres: cli.Centres = None,
-    device: cli.Where = Device.AUTO,
-    overwrite: cli.Overwrite = False,
+    series: common.Series = None,
+    centres: common.Centres = None,
+    device: common.Where = Device.AUTO,
+    overwrite: common.Overwrite = False,
 ) -> None:
     """Find and outline both carotids as a MONAI Deploy application. For research use only."""
     settings = Settings() if settings_file is None else load_settings(settings_file, ignoring=MANIFEST_NAMES)

@@ -28,6 +28,15 @@ class Reason(StrEnum):
     COARSE = "voxels too coarse"
 
 
+class Verdict(StrEnum):
+    """What a reader made of a section."""
+
+    UNREVIEWED = "unreviewed"
+    ACCEPTED = "accepted"
+    EDITED = "edited"
+    REJECTED = "rejected"
+
+
 @dataclass(frozen=True, eq=False)
 class Section:
     """One cross-section. Points are LPS mm; contours are [ray, 3], closed without repeating their first point."""
@@ -43,12 +52,16 @@ class Section:
     wall_consistency: float = 1.0
     lumen_sd_mm: float = 0.0  # How far the contour may be off along a ray, averaged over the rays.
     outer_sd_mm: float = 0.0
+    lumen_interval_mm: float = 0.0  # Half the width of the contour's calibrated 90% interval.
+    outer_interval_mm: float = 0.0
     uncertainty: float = 0.0
+    image_quality: float = 0.0  # The contrast between wall and lumen, over the noise.
     reasons: tuple[Reason, ...] = ()
+    verdict: Verdict = Verdict.UNREVIEWED
 
     @property
     def needs_review(self) -> bool:
-        return bool(self.reasons)
+        return bool(self.reasons) and self.verdict == Verdict.UNREVIEWED
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,3 +71,4 @@ class Artery:
     side: Side
     name: Name
     sections: tuple[Section, ...] = field(repr=False)
+    from_bifurcation: bool = False  # Whether position 0 is the apex of the flow divider, and not a first section.

@@ -1,0 +1,39 @@
+"""The program, and the arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polarwall import __version__
+from polarwall.settings import Device, Settings, load_settings
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Input = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file.")
+]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run wrote there.")]
+SettingsFile = Annotated[Path | None, typer.Option("--settings", metavar="FILE", help="A site's YAML settings.")]
+Series = Annotated[str | None, typer.Option(metavar="NUMBER|UID", help="In place of the automatic choice.")]
+Centres = Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of lumen centres to outline.")]
+Where = Annotated[Device, typer.Option(help="Where the networks run.")]
+Bundle = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Other weights than the shipped ones.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"polarwall {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Carotid lumen and wall contours from black-blood MRI. For research use only."""
+
+
+def settings_from(path: Path | None) -> Settings:
+    return Settings() if path is None else load_settings(path)
