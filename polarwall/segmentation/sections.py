@@ -1,4 +1,4 @@
-"""From a centreline to its arteries: contours in the patient, positions, uncertainty and marks for review."""
+"""From a centreline to its arteries: contours in the patient, and their positions along it."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -6,20 +6,20 @@ from itertools import groupby
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Reason, Section
+from polarwall.artery import Artery, Name, Section
 from polarwall.centreline import Centreline
 from polarwall.geometry import Array, arc_length_mm, plane_axes, ray_directions
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS
 from polarwall.scan import Scan
+from polarwall.segmentation.confidence import Seen, judge
 from polarwall.segmentation.patches import patch
 from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along
 from polarwall.segmentation.rays import Rays, cast_rays
 from polarwall.segmentation.smoothing import smooth_along
 from polarwall.settings import Plane, Settings
 
-SURE_SCORE = 0.5  # Below this, a lumen is as likely another vessel's.
 LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the artery is not covered.
 
 
@@ -27,22 +27,14 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     """One section for each point of the line. `scan` is upright."""
     planes = planes_along(line.points_mm, scan, settings.plane)
     with ThreadPoolExecutor() as threads:
-        patches = list(threads.map(partial(patch, scan), planes.centres_mm, planes.normals, planes.tangents))
-    rays = cast_rays(np.stack(patches), networks)
+        patches = np.stack([*threads.map(partial(patch, scan), planes.centres_mm, planes.normals, planes.tangents)])
+    rays = cast_rays(patches, networks)
     in_stack = scan.slice_axis is not None
     centres, contours = _in_patient(rays, planes, smooth=not in_stack)
 
     path = centres if in_stack else planes.centres_mm
     directions = tangents_along(centres, scan) if in_stack and settings.plane == Plane.NORMAL else planes.normals
     positions, lengths = _positions_mm(path, line.names), _lengths_mm(path, planes.normals, directions, scan)
-    sd, uncertainty = rays.sd_mm.mean(axis=-1), _uncertainty(rays)
-    marks: dict[Reason, Array] = {
-        Reason.UNCERTAIN: uncertainty > settings.review_above,
-        Reason.INTERPOLATED: line.scores == 0,
-        Reason.DOUBTFUL: (line.scores > 0) & (line.scores < SURE_SCORE),
-        Reason.CUT: np.any(~scan.grid.contains(contours[:, 1]), axis=1),
-        Reason.COARSE: np.full(len(centres), not scan.wall_is_measurable),
-    }
     sections = [
         Section(
             position_mm=float(positions[index]),
@@ -52,17 +44,13 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
             direction=directions[index],
             lumen_mm=contours[index, 0],
             outer_mm=contours[index, 1],
-            lumen_consistency=float(rays.consistency[index, 0]),
-            wall_consistency=float(rays.consistency[index, 1]),
-            lumen_sd_mm=float(sd[index, 0]),
-            outer_sd_mm=float(sd[index, 1]),
-            uncertainty=float(uncertainty[index]),
-            reasons=tuple(reason for reason, marked in marks.items() if marked[index]),
         )
         for index in range(len(centres))
     ]
+    sections = judge(sections, Seen(patches, rays, line.scores), scan, networks, settings)
+    forks = Name.CCA in line.names and Name.ICA in line.names
     runs = groupby(zip(line.names, sections, strict=True), key=lambda pair: pair[0])
-    return [Artery(line.side, name, tuple(section for _, section in run)) for name, run in runs]
+    return [Artery(line.side, name, tuple(section for _, section in run), forks) for name, run in runs]
 
 
 def _in_patient(rays: Rays, planes: Planes, smooth: bool) -> tuple[Array, Array]:
@@ -73,13 +61,6 @@ def _in_patient(rays: Rays, planes: Planes, smooth: bool) -> tuple[Array, Array]
     axes = plane_axes(planes.normals)
     middles = planes.centres_mm + np.einsum("si,six->sx", centroid_mm(flat[:, 0]), axes)
     return middles, planes.centres_mm[:, None, None] + flat @ axes[:, None]
-
-
-def _uncertainty(rays: Rays) -> Array:
-    """The wall Dice that the section is expected to lose: the area in doubt over twice the wall's area."""
-    doubt = np.sqrt(2 / np.pi) * (rays.sd_mm * rays.radii_mm).sum(axis=(1, 2))
-    lumen, outer = np.square(rays.radii_mm).sum(axis=2).T
-    return np.minimum(doubt / (outer - lumen), 1)
 
 
 def _positions_mm(path: Array, names: tuple[Name, ...]) -> Array:
