@@ -1,10 +1,10 @@
 """The result of analysing one scan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from polarwall.artery import Artery
+from polarwall.artery import Artery, Name, Side
 from polarwall.measurement.measures import Summary, summarise
 from polarwall.scan import Scan
 from polarwall.settings import Settings
@@ -18,6 +18,46 @@ class Weights:
     trained_on: str  # One sentence for readers of the results.
 
 
+@dataclass(frozen=True)
+class Place:
+    """A section, as it was named and placed just after an edit."""
+
+    side: Side
+    artery: Name
+    position_mm: float
+    centre_mm: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One thing that a reader did."""
+
+    reader: str
+    time: str  # ISO 8601, with its offset from UTC.
+    action: str
+    sections: tuple[Place, ...]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A DICOM object, by its UIDs."""
+
+    series_uid: str
+    class_uid: str
+    uid: str
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """That a reader has checked a result, and what it was before."""
+
+    reader: str
+    time: str  # When it was finished.
+    edits: tuple[Edit, ...]  # Of this review and any before it.
+    predecessors: tuple[Instance, ...]  # The DICOM outputs that this result replaces.
+    automatic: tuple[Artery, ...] = field(repr=False)  # The arteries before any review.
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     scan: Scan
@@ -25,6 +65,7 @@ class Analysis:
     settings: Settings
     weights: Weights
     warnings: tuple[str, ...] = ()
+    review: Review | None = None
 
     def summary(self, artery: Artery) -> Summary:
         return summarise(artery, self.scan.wall_is_measurable)

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from studies import LUMEN_MM, OUTER_MM, WEIGHTS, analysis_of, neck_scan, oblique_scan, tube, turned
 
-from polarwall import Analysis, Settings, __version__
-from polarwall.artery import Name, Side
+from polarwall import Analysis, InputError, Settings, __version__
+from polarwall.artery import Name, Side, Verdict
+from polarwall.outputs.saved import read_results
+from polarwall.settings import Plane, SeriesRule, Weighting
 
 FINE = oblique_scan((90, 84, 100), (0.35, 0.4, 0.45))
 UP = np.array([0.0, 0.0, 1.0])
@@ -52,6 +54,52 @@ def test_results_hold_summaries_contours_and_provenance(tmp_path):
     assert (internal["summary"]["length_mm"], internal["summary"]["marked_length_mm"]) == (12, 2)
     assert internal["summary"]["wall_volume_mm3"] == pytest.approx(12 * 11.25 * np.pi, rel=0.003)
     assert internal["sections"][2]["outer_mm"] == pytest.approx(analysis.arteries[1].sections[2].outer_mm, abs=1e-4)
+
+
+def test_results_read_back_whole(tmp_path):
+    analysis = analysis_of(neck_scan())
+    first, *others = analysis.arteries
+    changed = {"lumen_interval_mm": 0.21, "outer_interval_mm": 0.32, "image_quality": 7.5, "verdict": Verdict.EDITED}
+    first = replace(first, sections=tuple(replace(each, **changed) for each in first.sections), from_bifurcation=True)
+    settings = Settings(Plane.ACQUIRED, series=SeriesRule("merge*", Weighting.T1, post_contrast=False))
+    analysis = replace(analysis, arteries=(first, *others), settings=settings)
+    analysis.save(tmp_path)
+    saved = read_results(tmp_path)
+    assert (saved.settings, saved.weights, saved.warnings, saved.review) == (settings, WEIGHTS, ("A warning.",), None)
+    for found, expected in zip(saved.arteries, analysis.arteries, strict=True):
+        assert vars(found) | {"sections": ()} == vars(expected) | {"sections": ()}
+        for one, other in zip(found.sections, expected.sections, strict=True):
+            assert vars(one) == {name: pytest.approx(value, abs=1e-4) for name, value in vars(other).items()}
+    row = next(csv.DictReader((tmp_path / "sections.csv").read_text().splitlines()))
+    assert [row[name] for name in (*changed, "from_bifurcation")] == ["0.21", "0.32", "7.5", "edited", "true"]
+
+
+def test_results_know_their_scan_however_it_is_stored(tmp_path):
+    scan = neck_scan()
+    analysis_of(scan).save(tmp_path)
+    facts = read_results(tmp_path / "results.json").scan
+    assert facts.describes(turned(replace(scan, voxels=scan.voxels.astype(float)), (2, 0, 1), (True, False, True)))
+    assert not facts.describes(replace(scan, voxels=scan.voxels[::-1]))
+    assert not facts.describes(replace(scan, affine=scan.affine + np.eye(4, k=3)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"format_version": 1', '"format_version": 2'),
+        ('"side": "left"', '"side": "up"'),
+        ('"lumen_mm": [[', '"lumen_mm": [[1, '),
+        ('"length_mm": 2.0', '"length_mm": NaN'),
+        ('"arteries"', '"veins"'),
+        ("}", ""),
+    ],
+)
+def test_damaged_results_are_refused_by_name(tmp_path, old, new):
+    analysis_of(neck_scan()).save(tmp_path)
+    path = tmp_path / "results.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=r"results\.json is damaged"):
+        read_results(tmp_path)
 
 
 def test_wall_summaries_of_a_coarse_scan_are_withheld(tmp_path):

@@ -1,62 +1,98 @@
-"""sections.csv and results.json."""
+"""sections.csv and results.json. saved.py reads the latter back."""
 
 import csv
+import hashlib
 import json
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from polarwall import __version__
-from polarwall.analysis import Analysis
+from polarwall.analysis import Analysis, Review
 from polarwall.artery import Artery, Section
 from polarwall.measurement.measures import measure
 from polarwall.outputs.labels import label_values
+from polarwall.outputs.plain import cells, plain
+from polarwall.scan import Scan
 
 FORMAT_VERSION = 1
-DECIMALS = 4  # Finer than any contour is known, and coarse enough to hide floating-point noise.
 RESEARCH_USE = "For research use only. polarwall is not a medical device."
+FIRST_COLUMNS = ("side", "artery", "position_mm", "x_mm", "y_mm", "z_mm")
+SHAPE = ("normal", "direction", "lumen_mm", "outer_mm")  # What results.json has of a section, and sections.csv has not.
+REASONS_JOINED_BY = " + "
+FINGERPRINT_STRIDE = 4
 
 
 def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
     """The numbers that results.json and the SR both give."""
-    return _rounded(asdict(analysis.summary(artery)))
+    return plain(analysis.summary(artery))
 
 
 def write_sections(analysis: Analysis, path: Path) -> None:
     """No cell holds text from the input, so none can be taken for a formula."""
-    rows = [
-        {"side": artery.side, "artery": artery.name} | _row(section)
+    rows = (
+        {"side": artery.side, "artery": artery.name} | row_of(section) | {"from_bifurcation": artery.from_bifurcation}
         for artery in analysis.arteries
         for section in artery.sections
-    ]
+    )
+    write_csv(rows, FIRST_COLUMNS, path)
+
+
+def write_csv(rows: Iterable[dict[str, Any]], first_columns: Sequence[str], path: Path) -> None:
+    flat = [dict(cells(row)) for row in rows]
+    columns = dict.fromkeys([*first_columns, *(name for row in flat for name in row)])
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
-        writer.writerows(row | {"needs_review": str(row["needs_review"]).lower()} for row in rows)
+        writer.writerows(flat)
 
 
 def results_json(analysis: Analysis) -> str:
-    scan, source = analysis.scan, analysis.scan.source
     results = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
         "notice": RESEARCH_USE,
         "weights": asdict(analysis.weights),
         "settings": asdict(analysis.settings),
-        "scan": {
-            "series_uid": source.series_uid,
-            "series_number": source.series_number,
-            "description": source.description,
-            "contrast": source.contrast,
-            "scanner": source.scanner,
-            "shape": scan.voxels.shape,
-            "spacing_mm": scan.grid.spacing_mm.round(DECIMALS).tolist(),
-            "wall_is_measurable": scan.wall_is_measurable,
-        },
+        "scan": scan_facts(analysis.scan),
         "warnings": analysis.warnings,
         "arteries": [_artery(analysis, artery) for artery in analysis.arteries],
+        "review": analysis.review and _review(analysis, analysis.review),
     }
     return json.dumps(results, allow_nan=False) + "\n"
+
+
+def scan_facts(scan: Scan) -> dict[str, Any]:
+    source = scan.source
+    return {
+        "series_uid": source.series_uid,
+        "series_number": source.series_number,
+        "description": source.description,
+        "contrast": source.contrast,
+        "scanner": source.scanner,
+        "shape": scan.voxels.shape,
+        "spacing_mm": plain(scan.grid.spacing_mm),
+        "affine": plain(scan.affine),
+        "fingerprint": fingerprint(scan),
+        "wall_is_measurable": scan.wall_is_measurable,
+    }
+
+
+def fingerprint(scan: Scan) -> str:
+    """Tells scans apart by their voxels, in whatever order and type those were stored."""
+    some = scan.upright().voxels[:, ::FINGERPRINT_STRIDE, ::FINGERPRINT_STRIDE]
+    return hashlib.sha256(np.ascontiguousarray(some, "<f4").data).hexdigest()
+
+
+def row_of(section: Section) -> dict[str, Any]:
+    """A section's columns: its place, its measures, and then its other fields."""
+    place = dict(zip(FIRST_COLUMNS[2:], (section.position_mm, *section.centre_mm), strict=True))
+    others = {name: value for name, value in vars(section).items() if name not in (*SHAPE, "centre_mm", "reasons")}
+    marks = {"needs_review": section.needs_review, "review_reason": REASONS_JOINED_BY.join(section.reasons)}
+    return plain(place) | plain(measure(section)) | plain(others) | marks
 
 
 def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
@@ -64,31 +100,13 @@ def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
     return {
         "side": artery.side,
         "artery": artery.name,
+        "from_bifurcation": artery.from_bifurcation,
         "labels": {"lumen": lumen, "wall": wall},
         "summary": summary_of(analysis, artery),
-        "sections": [_row(section) | _shape(section) for section in artery.sections],
+        "sections": [row_of(each) | {name: plain(getattr(each, name)) for name in SHAPE} for each in artery.sections],
     }
 
 
-def _row(section: Section) -> dict[str, Any]:
-    numbers = {
-        "position_mm": section.position_mm,
-        **dict(zip(("x_mm", "y_mm", "z_mm"), section.centre_mm, strict=True)),
-        **asdict(measure(section)),
-        "lumen_consistency": section.lumen_consistency,
-        "wall_consistency": section.wall_consistency,
-        "lumen_sd_mm": section.lumen_sd_mm,
-        "outer_sd_mm": section.outer_sd_mm,
-        "length_mm": section.length_mm,
-        "uncertainty": section.uncertainty,
-    }
-    return _rounded(numbers) | {"needs_review": section.needs_review, "review_reason": " + ".join(section.reasons)}
-
-
-def _shape(section: Section) -> dict[str, Any]:
-    names = ("normal", "direction", "lumen_mm", "outer_mm")
-    return {name: getattr(section, name).astype(float).round(DECIMALS).tolist() for name in names}
-
-
-def _rounded(numbers: dict[str, Any]) -> dict[str, Any]:
-    return {name: None if value is None else round(float(value), DECIMALS) for name, value in numbers.items()}
+def _review(analysis: Analysis, review: Review) -> dict[str, Any]:
+    before = replace(analysis, arteries=review.automatic, review=None)
+    return plain(replace(review, automatic=())) | {"automatic": [_artery(before, each) for each in before.arteries]}
