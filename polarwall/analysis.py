@@ -5,7 +5,8 @@ from os import PathLike
 from pathlib import Path
 
 from polarwall.artery import Artery, Name, Side
-from polarwall.measurement.measures import Summary, summarise
+from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.summary import Summary, summarise
 from polarwall.scan import Scan
 from polarwall.settings import Settings
 
@@ -16,6 +17,7 @@ class Weights:
 
     sha256: str
     trained_on: str  # One sentence for readers of the results.
+    calibration: Calibration = field(default_factory=Calibration)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Analysis:
     review: Review | None = None
 
     def summary(self, artery: Artery) -> Summary:
-        return summarise(artery, self.scan.wall_is_measurable)
+        return summarise(artery, self.arteries, self.scan.wall_is_measurable, self.weights.calibration, self.settings)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write every output into `folder`, whole or not at all."""

@@ -50,6 +50,8 @@ class SeriesRule:
 class Settings:
     plane: Plane = Plane.NORMAL
     review_above: float = 0.175  # A section whose uncertainty is higher is marked for review.
+    plaque_above_mm: float = 2.0  # A thicker wall is plaque.
+    window_mm: float = 10.0  # How far the window reaches on either side of the bifurcation.
     series: SeriesRule = SeriesRule()
 
 

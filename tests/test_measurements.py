@@ -8,8 +8,11 @@ from scipy.special import ellipe
 from polarwall.artery import Artery, Name, Reason, Section, Side
 from polarwall.evaluation.dice import lumen_and_wall_dice
 from polarwall.evaluation.scoring import score
+from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.contours import centroid_mm
-from polarwall.measurement.measures import measure, summarise
+from polarwall.measurement.measures import measure
+from polarwall.measurement.summary import summarise
+from polarwall.settings import Settings
 
 ANGLES = np.linspace(0, 2 * np.pi, 360, endpoint=False)
 TURN = Rotation.from_euler("xyz", [25, -40, 70], degrees=True)
@@ -62,12 +65,12 @@ def test_summaries_weigh_by_length_and_keep_marked_sections():
     healthy = section(ellipse(3), ellipse(4), length_mm=3)
     plaque = section(ellipse(1), ellipse(4), length_mm=1, reasons=(Reason.UNCERTAIN,))
     artery = Artery(Side.LEFT, Name.ICA, (healthy, plaque))
-    summary = summarise(artery, wall_is_measurable=True)
+    summary = summarise(artery, [artery], True, Calibration(), Settings())
     assert (summary.length_mm, summary.marked_length_mm) == (4, 1)
     assert (summary.lumen_volume_mm3, summary.wall_volume_mm3) == pytest.approx((28 * np.pi, 36 * np.pi), rel=1e-3)
     assert (summary.mean_thickness_mm, summary.max_thickness_mm) == pytest.approx((1.5, 3), rel=1e-3)
     assert (summary.nwi, summary.min_lumen_area_mm2) == pytest.approx((36 / 64, np.pi), rel=1e-3)
-    assert summarise(artery, wall_is_measurable=False).wall_volume_mm3 is None
+    assert summarise(artery, [artery], False, Calibration(), Settings()).wall_volume_mm3 is None
 
 
 def test_dice_of_rings():

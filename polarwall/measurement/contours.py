@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.geometry import Array, ray_directions
+
+CALIPERS = ray_directions(180)[:90]  # Two degrees apart, which misjudges an ellipse's width by under 0.2%.
 
 
 def _cross(contours: Array) -> Array:
@@ -20,10 +22,15 @@ def centroid_mm(contours: Array) -> Array:
     return ((contours + np.roll(contours, -1, axis=-2)) * weights).sum(axis=-2) / (3 * weights.sum(axis=-2))
 
 
-def point_shares(contours: Array) -> Array:
-    """The share of the perimeter that each point stands for."""
+def point_lengths_mm(contours: Array) -> Array:
+    """The part of the perimeter that each point stands for."""
     edges = np.linalg.norm(np.roll(contours, -1, axis=-2) - contours, axis=-1)
-    return (edges + np.roll(edges, 1, axis=-1)) / (2 * edges.sum(axis=-1, keepdims=True))
+    return (edges + np.roll(edges, 1, axis=-1)) / 2
+
+
+def least_width_mm(contours: Array) -> Array:
+    """The smallest distance between two parallel lines that hold the contour between them."""
+    return np.ptp(contours @ CALIPERS.T, axis=-2).min(axis=-1)
 
 
 def distances_mm(points: Array, contour: Array) -> Array:

@@ -1,13 +1,11 @@
-"""What is measured on a section and summed along an artery. docs/measurements.md defines each term."""
+"""What is measured on one section. docs/measurements.md defines each term."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-
-from polarwall.artery import Artery, Section
-from polarwall.geometry import plane_axes
-from polarwall.measurement.contours import area_mm2, distances_mm, point_shares
+from polarwall.artery import Section
+from polarwall.geometry import Array, plane_axes
+from polarwall.measurement.contours import area_mm2, distances_mm, least_width_mm, point_lengths_mm
 
 
 @dataclass(frozen=True)
@@ -17,59 +15,37 @@ class Measures:
     mean_thickness_mm: float
     max_thickness_mm: float
     nwi: float
+    eccentricity: float
+    min_diameter_mm: float  # Of the lumen.
+    lumen_perimeter_mm: float
+    outer_perimeter_mm: float
 
 
-@dataclass(frozen=True)
-class Summary:
-    """The wall's entries are None where the scan is too coarse to measure it."""
+def flattened(section: Section) -> tuple[Array, Array]:
+    """The lumen and outer contours [point, 2] about the centre, as seen along the artery."""
+    axes = plane_axes(section.direction).T
+    return (section.lumen_mm - section.centre_mm) @ axes, (section.outer_mm - section.centre_mm) @ axes
 
-    length_mm: float
-    marked_length_mm: float
-    lumen_volume_mm3: float
-    min_lumen_area_mm2: float
-    uncertainty: float
-    wall_volume_mm3: float | None = None
-    mean_thickness_mm: float | None = None
-    max_thickness_mm: float | None = None
-    nwi: float | None = None
-    thickness_sd_mm: float | None = None
+
+def thickness_mm(section: Section) -> Array:
+    """[point]: from each point of the lumen contour to the closest point of the outer one."""
+    return distances_mm(*flattened(section))
 
 
 @lru_cache(maxsize=4096)  # Every output asks for the same sections.
 def measure(section: Section) -> Measures:
-    axes = plane_axes(section.direction)
-    lumen, outer = ((contour - section.centre_mm) @ axes.T for contour in (section.lumen_mm, section.outer_mm))
+    lumen, outer = flattened(section)
     lumen_area, outer_area = float(area_mm2(lumen)), float(area_mm2(outer))
-    thickness = distances_mm(lumen, outer)
+    thickness, lengths = distances_mm(lumen, outer), point_lengths_mm(lumen)
+    thickest = float(thickness.max())
     return Measures(
         lumen_area_mm2=lumen_area,
         wall_area_mm2=outer_area - lumen_area,
-        mean_thickness_mm=float(thickness @ point_shares(lumen)),
-        max_thickness_mm=float(thickness.max()),
+        mean_thickness_mm=float(thickness @ lengths / lengths.sum()),
+        max_thickness_mm=thickest,
         nwi=1 - lumen_area / outer_area,
-    )
-
-
-def summarise(artery: Artery, wall_is_measurable: bool) -> Summary:
-    """Marked sections count too: leaving them out would leave out the worst plaque."""
-    sections = artery.sections
-    measures = [measure(section) for section in sections]
-    lengths = np.array([section.length_mm for section in sections])
-    shares = lengths / lengths.sum()
-    lumen_volume = float(lengths @ [m.lumen_area_mm2 for m in measures])
-    wall_volume = float(lengths @ [m.wall_area_mm2 for m in measures])
-    wall = {
-        "wall_volume_mm3": wall_volume,
-        "mean_thickness_mm": float(shares @ [m.mean_thickness_mm for m in measures]),
-        "max_thickness_mm": max(m.max_thickness_mm for m in measures),
-        "nwi": wall_volume / (wall_volume + lumen_volume),
-        "thickness_sd_mm": float(shares @ [np.hypot(s.lumen_sd_mm, s.outer_sd_mm) for s in sections]),
-    }
-    return Summary(
-        length_mm=float(lengths.sum()),
-        marked_length_mm=float(lengths @ [section.needs_review for section in sections]),
-        lumen_volume_mm3=lumen_volume,
-        min_lumen_area_mm2=min(m.lumen_area_mm2 for m in measures),
-        uncertainty=float(shares @ [section.uncertainty for section in sections]),
-        **(wall if wall_is_measurable else {}),
+        eccentricity=1 - float(thickness.min()) / thickest if thickest else 0.0,
+        min_diameter_mm=float(least_width_mm(lumen)),
+        lumen_perimeter_mm=float(lengths.sum()),
+        outer_perimeter_mm=float(point_lengths_mm(outer).sum()),
     )

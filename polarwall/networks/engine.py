@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -16,6 +16,7 @@ import onnxruntime
 from polarwall.analysis import Weights
 from polarwall.errors import InputError
 from polarwall.geometry import Array
+from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibration
 from polarwall.settings import Device
 
 NETWORKS = ("detector", "distance", "triplet", "polar")
@@ -42,7 +43,7 @@ def shipped_bundle() -> Path:
 
 def load_networks(bundle: str | os.PathLike[str] | None = None, device: str = Device.AUTO) -> Networks:
     folder = shipped_bundle() if bundle is None else Path(bundle)
-    paths = [folder / "models" / f"{name}.onnx" for name in NETWORKS]
+    paths = [folder / "models" / f"{name}.onnx" for name in NETWORKS] + [folder / CALIBRATION_FILE]
     for path in paths:
         if not path.is_file():
             raise InputError(f"{path} is missing. Give the folder of a whole polarwall bundle, with its ONNX exports.")
@@ -62,12 +63,16 @@ def _gpu_is_ready() -> bool:
 
 @lru_cache(maxsize=2)
 def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
+    """`models` is each network's file and then the calibration's, with the time that it was written."""
     contents = [path.read_bytes() for path, _ in models]
     detector, distance, triplet, polar = sessions = [
-        _session(path, content) for (path, _), content in zip(models, contents, strict=True)
+        _session(path, content) for (path, _), content in zip(models[:-1], contents[:-1], strict=True)
     ]
     facts = sessions[-1].get_modelmeta().custom_metadata_map
-    weights = Weights(hashlib.sha256(b"".join(contents)).hexdigest(), facts["trained_on"])
+    calibration = parse_calibration(contents[-1], models[-1][0])
+    # Hashed by its values, so that a checkout with other line endings has the same weights.
+    digest = hashlib.sha256(b"".join(contents[:-1]) + json.dumps(asdict(calibration), sort_keys=True).encode())
+    weights = Weights(digest.hexdigest(), facts["trained_on"], calibration)
     rotations = tuple(json.loads(facts["rotations"]))
     return Networks(_runner(detector), _runner(distance), _runner(triplet), _runner(polar), rotations, weights)
 

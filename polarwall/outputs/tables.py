@@ -13,6 +13,8 @@ import numpy as np
 from polarwall import __version__
 from polarwall.analysis import Analysis, Review
 from polarwall.artery import Artery, Section
+from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.intervals import intervals_of
 from polarwall.measurement.measures import measure
 from polarwall.outputs.labels import label_values
 from polarwall.outputs.plain import cells, plain
@@ -34,7 +36,9 @@ def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
 def write_sections(analysis: Analysis, path: Path) -> None:
     """No cell holds text from the input, so none can be taken for a formula."""
     rows = (
-        {"side": artery.side, "artery": artery.name} | row_of(section) | {"from_bifurcation": artery.from_bifurcation}
+        {"side": artery.side, "artery": artery.name}
+        | row_of(section, analysis.weights.calibration)
+        | {"from_bifurcation": artery.from_bifurcation}
         for artery in analysis.arteries
         for section in artery.sections
     )
@@ -87,12 +91,12 @@ def fingerprint(scan: Scan) -> str:
     return hashlib.sha256(np.ascontiguousarray(some, "<f4").data).hexdigest()
 
 
-def row_of(section: Section) -> dict[str, Any]:
+def row_of(section: Section, calibration: Calibration) -> dict[str, Any]:
     """A section's columns: its place, its measures, and then its other fields."""
     place = dict(zip(FIRST_COLUMNS[2:], (section.position_mm, *section.centre_mm), strict=True))
     others = {name: value for name, value in vars(section).items() if name not in (*SHAPE, "centre_mm", "reasons")}
     marks = {"needs_review": section.needs_review, "review_reason": REASONS_JOINED_BY.join(section.reasons)}
-    return plain(place) | plain(measure(section)) | plain(others) | marks
+    return plain(place) | plain(measure(section)) | plain(intervals_of(section, calibration)) | plain(others) | marks
 
 
 def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
@@ -103,7 +107,10 @@ def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
         "from_bifurcation": artery.from_bifurcation,
         "labels": {"lumen": lumen, "wall": wall},
         "summary": summary_of(analysis, artery),
-        "sections": [row_of(each) | {name: plain(getattr(each, name)) for name in SHAPE} for each in artery.sections],
+        "sections": [
+            row_of(each, analysis.weights.calibration) | {name: plain(getattr(each, name)) for name in SHAPE}
+            for each in artery.sections
+        ],
     }
 
 

@@ -41,6 +41,8 @@ def judge(sections: list[Section], seen: Seen, scan: Scan, networks: Networks, s
             wall_consistency=float(rays.consistency[index, 1]),
             lumen_sd_mm=float(sd[index, 0]),
             outer_sd_mm=float(sd[index, 1]),
+            lumen_interval_mm=1.645 * float(sd[index, 0]),
+            outer_interval_mm=1.645 * float(sd[index, 1]),
             uncertainty=float(uncertainty[index]),
             reasons=tuple(reason for reason, marked in marks.items() if marked[index]),
         )

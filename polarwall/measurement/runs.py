@@ -1,0 +1,37 @@
+"""Runs of sections: which of them count, and the mean of a measure along them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from polarwall.artery import Reason, Section, Verdict
+from polarwall.geometry import Array
+from polarwall.measurement.measures import measure
+
+
+def counts(section: Section) -> bool:
+    """Whether it was seen and not rejected. Marked ones count: leaving them out would leave out the worst plaque."""
+    if section.verdict == Verdict.UNREVIEWED:
+        return Reason.INTERPOLATED not in section.reasons
+    return section.verdict != Verdict.REJECTED
+
+
+def counted(sections: Iterable[Section]) -> list[Section]:
+    return [section for section in sections if counts(section)]
+
+
+def values_of(sections: Sequence[Section], name: str) -> Array:
+    """`name` is a field of Measures."""
+    return np.array([getattr(measure(section), name) for section in sections])
+
+
+def mean_of(sections: Sequence[Section], name: str, lengths_mm: Array | None = None) -> float:
+    """Weighted by the sections' own lengths, unless others are given. The NWI of a run is that of its volumes."""
+    if name == "nwi":
+        wall, lumen = (mean_of(sections, area, lengths_mm) for area in ("wall_area_mm2", "lumen_area_mm2"))
+        return wall / (wall + lumen)
+    return float(np.average(values_of(sections, name), weights=lengths_of(sections, lengths_mm)))
+
+
+def lengths_of(sections: Sequence[Section], given_mm: Array | None = None) -> Array:
+    return np.array([section.length_mm for section in sections]) if given_mm is None else given_mm
