@@ -1,6 +1,7 @@
 """Arteries and their cross-sections: what the pipeline finds and the simulator knows."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from polarwall.geometry import Array
@@ -72,3 +73,9 @@ class Artery:
     name: Name
     sections: tuple[Section, ...] = field(repr=False)
     from_bifurcation: bool = False  # Whether position 0 is the apex of the flow divider, and not a first section.
+
+
+def without_rejected(arteries: Iterable[Artery]) -> tuple[Artery, ...]:
+    """An artery that is left with no section goes too."""
+    kept = (replace(a, sections=tuple(s for s in a.sections if s.verdict != Verdict.REJECTED)) for a in arteries)
+    return tuple(artery for artery in kept if artery.sections)

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from pydicom.misc import is_dicom
 from studies import analysis_of, classic, neck_scan, store
 
 from polarwall import InputError, read
@@ -23,6 +24,15 @@ def audit(event, arguments):
         os.kill(os.getpid(), signal.SIGTERM)
 sys.addaudithook(audit)
 NEW.save(sys.argv[1], overwrite=True)
+"""
+KILLED_AT_THE_LAST_FILE = """
+import os, signal, sys
+from test_outputs_folder import analysis_of, read
+def audit(event, arguments):
+    if event == "open" and "overlay003" in str(arguments[0]):
+        os.kill(os.getpid(), signal.SIGTERM)
+sys.addaudithook(audit)
+analysis_of(read(sys.argv[2])).save(sys.argv[1])
 """
 
 
@@ -43,8 +53,8 @@ def earlier(tmp_path):
     return tmp_path / "out"
 
 
-def killed_run(folder, renames):
-    command = [sys.executable, "-B", "-c", KILLED_AT_A_RENAME, folder, str(renames)]
+def killed_run(script, *arguments):
+    command = [sys.executable, "-B", "-c", script, *map(str, arguments)]
     return subprocess.run(command, cwd=Path(__file__).parent, check=False).returncode
 
 
@@ -129,7 +139,7 @@ def test_a_failure_at_any_step_of_overwriting_restores_the_earlier_result(earlie
 
 
 def test_a_killed_first_run_shows_nothing_and_the_next_clears_up(tmp_path):
-    assert killed_run(tmp_path / "out", 0) in (-signal.SIGTERM, signal.SIGTERM)
+    assert killed_run(KILLED_AT_A_RENAME, tmp_path / "out", 0) in (-signal.SIGTERM, signal.SIGTERM)
     assert not visible(tmp_path)
     NEW.save(tmp_path / "out")
     assert list(tmp_path.iterdir()) == [tmp_path / "out"]
@@ -138,10 +148,21 @@ def test_a_killed_first_run_shows_nothing_and_the_next_clears_up(tmp_path):
 @pytest.mark.parametrize("renames", [0, 3, 10])
 def test_a_kill_while_overwriting_never_passes_for_a_result_and_is_undone(earlier, renames):
     before = contents(earlier)
-    assert killed_run(earlier, renames) != 0
+    assert killed_run(KILLED_AT_A_RENAME, earlier, renames) != 0
     assert visible(earlier) == before or not (earlier / "results.json").exists()
     with pytest.raises(InputError, match="already exists"):
         check_destination(earlier, overwrite=False)
     assert visible(earlier) == before
     NEW.save(earlier, overwrite=True)
     assert visible(earlier) == contents(earlier)
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_run_killed_while_writing_leaves_nothing_that_a_gateway_would_send(tmp_path, exists):
+    """A gateway knows DICOM by its suffix or by its signature."""
+    source, watched = store(classic(neck_scan(8)), tmp_path / "in"), tmp_path / "watched"
+    (watched / "out" if exists else watched).mkdir(parents=True)
+    assert killed_run(KILLED_AT_THE_LAST_FILE, watched / "out", source) != 0
+    left = [path for path in watched.rglob("*") if path.is_file()]
+    assert any("sr.dcm" in path.name and path.stat().st_size > 1000 for path in left)
+    assert not [path for path in left if path.suffix == ".dcm" or is_dicom(path)]

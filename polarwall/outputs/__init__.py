@@ -1,25 +1,37 @@
 """An Analysis to files. docs/outputs.md describes each."""
 
+from dataclasses import replace
+from functools import partial
 from os import PathLike
-from pathlib import Path
 
 from polarwall.analysis import Analysis
-from polarwall.outputs.folder import check_destination, publishing
-from polarwall.outputs.labels import paint, write_labels
-from polarwall.outputs.tables import results_json, write_sections
+from polarwall.artery import without_rejected
+from polarwall.outputs.destination import RESULTS, check_destination, result_folder
+from polarwall.outputs.labels import labels_nii_gz, paint
+from polarwall.outputs.tables import results_json, sections_csv
 
-__all__ = ["check_destination", "save"]
+__all__ = ["check_destination", "files_of", "save"]
 
 
 def save(analysis: Analysis, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
     """Write every output into `folder`, whole or not at all."""
-    with publishing(Path(folder), overwrite) as draft:
-        results = results_json(analysis)
-        labels = paint(analysis.arteries, analysis.scan)
-        (draft / "results.json").write_text(results, encoding="utf-8")
-        write_sections(analysis, draft / "sections.csv")
-        write_labels(labels, analysis.scan.grid, draft / "labels.nii.gz")
-        if analysis.scan.source.images:
-            from polarwall.outputs.dicom import write_dicom
+    check = partial(check_destination, folder, overwrite)
+    check()
+    result_folder(folder).publish(files_of(analysis), check)  # Another run may have finished meanwhile.
 
-            write_dicom(analysis, labels, results, draft / "dicom")
+
+def files_of(analysis: Analysis) -> dict[str, bytes]:
+    """Every output, by its path in the folder."""
+    results = results_json(analysis)
+    kept = replace(analysis, arteries=without_rejected(analysis.arteries))
+    labels = paint(kept.arteries, kept.scan)
+    files = {
+        RESULTS: results.encode(),
+        "sections.csv": sections_csv(analysis).encode(),
+        "labels.nii.gz": labels_nii_gz(labels, analysis.scan.grid),
+    }
+    if kept.scan.source.images and kept.arteries:
+        from polarwall.outputs.dicom import dicom_files
+
+        files |= dicom_files(kept, labels, results)
+    return files

@@ -1,9 +1,9 @@
 """The DICOM outputs, filed under the source's patient and study."""
 
 import warnings
-from pathlib import Path
+from io import BytesIO
 
-from pydicom import config
+from pydicom import Dataset, config
 
 from polarwall.analysis import Analysis
 from polarwall.geometry import Array
@@ -11,16 +11,22 @@ from polarwall.outputs.filing import Filing
 from polarwall.outputs.overlays import make_overlays
 from polarwall.outputs.seg import make_seg
 from polarwall.outputs.sr import make_sr
+from polarwall.outputs.succession import mark_reviewed
 
 
-def write_dicom(analysis: Analysis, labels: Array, results: str, folder: Path) -> None:
+def dicom_files(analysis: Analysis, labels: Array, results: str) -> dict[str, bytes]:
     """`labels` is on the scan's grid, and `results` is the text of results.json."""
-    folder.mkdir()
+
+    def encoded(dataset: Dataset) -> bytes:
+        if analysis.review:
+            mark_reviewed(dataset, analysis.review)
+        dataset.save_as(file := BytesIO())
+        return file.getvalue()
+
     filing = Filing.of(analysis.scan.source, results)
     # The libraries' remarks on an oddly written name or ID would quote it.
     with warnings.catch_warnings(action="ignore"), config.disable_value_validation():
         seg, segments = make_seg(analysis, labels, filing)
-        seg.save_as(folder / "seg.dcm")
-        make_sr(analysis, seg, segments, filing).save_as(folder / "sr.dcm")
-        for overlay in make_overlays(analysis, filing):
-            overlay.save_as(folder / f"overlay{overlay.InstanceNumber:03d}.dcm")
+        sr = make_sr(analysis, seg, segments, filing)
+        overlays = {f"dicom/overlay{each.InstanceNumber:03d}.dcm": each for each in make_overlays(analysis, filing)}
+        return {name: encoded(each) for name, each in ({"dicom/seg.dcm": seg, "dicom/sr.dcm": sr} | overlays).items()}

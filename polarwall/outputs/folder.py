@@ -1,120 +1,145 @@
-"""Puts a result in its folder whole or not at all, and touches nothing else there.
+"""Puts a set of files in a folder whole or not at all, and touches nothing else there.
 
 Files are written to a hidden workspace. A new folder then appears in one rename. In a folder that exists, which may be
-a mount point or hold the user's own files, the earlier result is moved aside and the new one moved in. results.json
-leaves first and arrives last, so it is only ever seen beside a whole result.
+a mount point or hold the user's own files, the earlier set is moved aside and the new one moved in. The set's marker
+leaves first and arrives last, so it is only ever seen beside a whole set.
+
+A gateway that watches the folder would send on any DICOM file that a killed run left in the workspace. So files wait
+there in disguise, with another suffix and without DICOM's signature.
 """
 
 import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from os import PathLike
+from dataclasses import dataclass
 from pathlib import Path
 
 from polarwall.errors import InputError
 
-MARKER = "results.json"
-OUTPUTS = (MARKER, "sections.csv", "labels.nii.gz", "dicom/seg.dcm", "dicom/sr.dcm", "dicom/overlay[0-9]*.dcm")
-WORKSPACE = ".polarwall-unfinished-"
+WAITING = ".part"
+SIGNATURE, SIGNATURE_AT = b"DICM", 128
 
 
-def check_destination(folder: str | PathLike[str], overwrite: bool) -> None:
-    """Refuse a folder that a result could not be saved in. Cheap, so that it can come before the work."""
-    folder = Path(folder)
-    with _refusing_failure(folder):
-        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        if not existing.is_dir():
-            raise InputError(f"{existing} is a file, so results cannot be written to {folder}. Choose a folder.")
-        if not os.access(existing, os.W_OK | os.X_OK):
-            raise InputError(f"You may not write to {existing}. Choose another folder, or change its permissions.")
-        for workspace in folder.glob(f"{WORKSPACE}*"):
-            _undo(workspace, folder)
-        earlier = _outputs(folder)
-        if folder / MARKER not in earlier and set(folder.glob("dicom/[!.]*")) - set(earlier):
-            raise InputError(f"{folder / 'dicom'} holds other files, which may be the input. Choose another folder.")
-        if earlier and not overwrite:
-            raise InputError(f"{earlier[0]} already exists. Choose another folder, or replace it with --overwrite.")
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    patterns: tuple[str, ...]  # Of the set's files. The first is the name of its marker.
 
+    def check(self, overwrite: bool) -> None:
+        """Refuse a folder that the set could not be saved in. Cheap, so that it can come before the work."""
+        with self._refusing_failure():
+            existing = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+            if not existing.is_dir():
+                raise InputError(f"{existing} is a file, so results cannot be written to {self.path}. Choose a folder.")
+            if not os.access(existing, os.W_OK | os.X_OK):
+                raise InputError(f"You may not write to {existing}. Choose another folder, or change its permissions.")
+            for workspace in self.path.glob(f"{self._prefix}*"):
+                self._undo(workspace)
+            if (earlier := self.files()) and not overwrite:
+                raise InputError(f"{earlier[0]} already exists. Choose another folder, or replace it with --overwrite.")
 
-@contextmanager
-def publishing(folder: Path, overwrite: bool) -> Iterator[Path]:
-    """An empty folder to write in, whose files reach `folder` if the block succeeds."""
-    check_destination(folder, overwrite)
-    with _refusing_failure(folder):
-        folder = folder.resolve()
-        workspace = _make_workspace(folder)
+    def files(self) -> list[Path]:
+        """The marker comes first."""
+        return self._files(self.path)
+
+    def publish(self, contents: Mapping[str, bytes], check: Callable[[], object]) -> None:
+        """`contents` is by path within the folder. `check` runs just before the move, and raises to stop it."""
+        with self._refusing_failure():
+            target = self.path.resolve()
+            workspace = self._make_workspace(target)
+            try:
+                new = workspace / "new"
+                _write_disguised(contents, new)
+                check()
+                if target.exists():
+                    self._swap(workspace)
+                else:
+                    _show(self._files(new, WAITING), new, new)
+                    new.rename(target)
+            finally:
+                self._undo(workspace)
+                shutil.rmtree(workspace, ignore_errors=True)
+
+    @property
+    def _prefix(self) -> str:
+        return f".polarwall-unfinished-{self.patterns[0]}-"
+
+    def _files(self, root: Path, suffix: str = "") -> list[Path]:
+        return [path for pattern in self.patterns for path in sorted(root.glob(pattern + suffix)) if not path.is_dir()]
+
+    @contextmanager
+    def _refusing_failure(self) -> Iterator[None]:
         try:
-            yield workspace / "new"
-            check_destination(folder, overwrite)  # Another run may have finished meanwhile.
-            if folder.exists():
-                _swap(workspace, folder)
-            else:
-                (workspace / "new").rename(folder)
-        finally:
-            _undo(workspace, folder)
-            shutil.rmtree(workspace, ignore_errors=True)
+            yield
+        except OSError as error:
+            remedy = "Nothing was saved. Free some space or choose another folder."
+            raise InputError(f"Cannot write to {self.path}: {error.strerror or error}. {remedy}") from error
+
+    def _make_workspace(self, target: Path) -> Path:
+        """On the same disk as `target`, so that renaming works. Clears away what killed runs have left."""
+        beside = f".{target.name}{self._prefix}"
+        home, prefix = (target, self._prefix) if target.exists() else (target.parent, beside)
+        home.mkdir(parents=True, exist_ok=True)
+        abandoned = [*target.glob(f"{self._prefix}*"), *target.parent.glob(f"{glob.escape(beside)}*")]
+        workspace = Path(tempfile.mkdtemp(prefix=prefix, dir=home))
+        for path in abandoned:
+            with suppress(OSError):  # Renamed first, so that a run that is still alive fails and publishes nothing.
+                shutil.rmtree(path.rename(workspace / path.name))
+        (workspace / "new").mkdir()
+        return workspace
+
+    def _swap(self, workspace: Path) -> None:
+        """The name of the earlier set's folder records how far the swap got."""
+        leaving, new = workspace / "leaving", workspace / "new"
+        leaving.mkdir()
+        for path in self.files():
+            _move(path, leaving / f"{path.relative_to(self.path)}{WAITING}")
+        leaving.rename(workspace / "left")
+        _show(self._files(new, WAITING)[::-1], new, self.path)
+        self._drop_empty_folders()
+
+    def _undo(self, workspace: Path) -> None:
+        """Put the earlier set back if a swap stopped half way."""
+        leaving, left = workspace / "leaving", workspace / "left"
+        if left.exists() and (workspace / "new" / f"{self.patterns[0]}{WAITING}").exists():
+            for path in self.files():
+                path.unlink()
+            left.rename(leaving)
+        if leaving.exists():
+            for path in self._files(leaving, WAITING)[::-1]:
+                _move(path, self.path / path.relative_to(leaving).with_suffix(""))
+            self._drop_empty_folders()
+
+    def _drop_empty_folders(self) -> None:
+        for inner in {Path(pattern).parent for pattern in self.patterns} - {Path()}:
+            with suppress(OSError):
+                (self.path / inner).rmdir()
 
 
-@contextmanager
-def _refusing_failure(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        remedy = "Free some space or choose another folder."
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}. Nothing was saved. {remedy}") from error
+def _write_disguised(contents: Mapping[str, bytes], root: Path) -> None:
+    for name, content in contents.items():
+        path = root / f"{name}{WAITING}"
+        path.parent.mkdir(exist_ok=True)
+        hidden = content.replace(SIGNATURE, bytes(len(SIGNATURE)), 1) if name.endswith(".dcm") else content
+        with path.open("wb") as file:
+            file.write(hidden)
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave empty files in the place of the earlier ones.
 
 
-def _outputs(folder: Path) -> list[Path]:
-    """The marker comes first."""
-    return [path for pattern in OUTPUTS for path in sorted(folder.glob(pattern)) if not path.is_dir()]
-
-
-def _make_workspace(folder: Path) -> Path:
-    """On the same disk as `folder`, so that renaming works. Clears away what killed runs have left."""
-    beside = f".{folder.name}{WORKSPACE}"
-    home, prefix = (folder, WORKSPACE) if folder.exists() else (folder.parent, beside)
-    home.mkdir(parents=True, exist_ok=True)
-    abandoned = [*folder.glob(f"{WORKSPACE}*"), *folder.parent.glob(f"{glob.escape(beside)}*")]
-    workspace = Path(tempfile.mkdtemp(prefix=prefix, dir=home))
-    for path in abandoned:
-        with suppress(OSError):  # Renamed first, so that a run that is still alive fails and publishes nothing.
-            shutil.rmtree(path.rename(workspace / path.name))
-    (workspace / "new").mkdir()
-    return workspace
-
-
-def _move(paths: list[Path], source: Path, target: Path) -> None:
+def _show(paths: list[Path], source: Path, target: Path) -> None:
+    """Each file gets its signature back as it moves to its own name."""
     for path in paths:
-        moved = target / path.relative_to(source)
-        moved.parent.mkdir(exist_ok=True)
-        path.rename(moved)
+        if path.stem.endswith(".dcm"):
+            with path.open("r+b") as file:
+                file.seek(SIGNATURE_AT)
+                file.write(SIGNATURE)
+        _move(path, target / path.relative_to(source).with_suffix(""))
 
 
-def _swap(workspace: Path, folder: Path) -> None:
-    """The name of the earlier result's folder records how far the swap got."""
-    leaving, new = workspace / "leaving", workspace / "new"
-    leaving.mkdir()
-    _move(_outputs(folder), folder, leaving)
-    leaving.rename(workspace / "left")
-    _move(_outputs(new)[::-1], new, folder)
-    _drop_empty_dicom(folder)
-
-
-def _undo(workspace: Path, folder: Path) -> None:
-    """Put the earlier result back if a swap stopped half way."""
-    leaving, left = workspace / "leaving", workspace / "left"
-    if left.exists() and (workspace / "new" / MARKER).exists():
-        for path in _outputs(folder):
-            path.unlink()
-        left.rename(leaving)
-    if leaving.exists():
-        _move(_outputs(leaving)[::-1], leaving, folder)
-        _drop_empty_dicom(folder)
-
-
-def _drop_empty_dicom(folder: Path) -> None:
-    with suppress(OSError):
-        (folder / "dicom").rmdir()
+def _move(path: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    path.rename(target)

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from gzip import GzipFile
+from io import BytesIO
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def paint(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) -> A
     return labels
 
 
-def write_labels(labels: Array, grid: Grid, path: Path) -> None:
+def labels_nii_gz(labels: Array, grid: Grid) -> bytes:
     import nibabel as nib
 
     affine = RAS_TO_LPS @ grid.affine
@@ -50,7 +51,9 @@ def write_labels(labels: Array, grid: Grid, path: Path) -> None:
     image.set_qform(affine, "scanner")
     image.header.set_xyzt_units("mm")
     image.header.set_intent("label")
-    nib.save(image, path)
+    with GzipFile(fileobj=(packed := BytesIO()), mode="wb", compresslevel=1, mtime=0) as file:
+        image.to_stream(file)
+    return packed.getvalue()
 
 
 def _with_neighbours(arteries: Sequence[Artery]) -> Iterator[tuple[Artery, Section | None, Section, Section | None]]:

@@ -1,8 +1,6 @@
 """Secondary Capture pictures of the contours, for archives that show neither a SEG nor an SR."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import highdicom as hd
 import numpy as np
@@ -15,7 +13,7 @@ from polarwall.geometry import Array, Grid
 from polarwall.outputs.codes import COLOURS
 from polarwall.outputs.filing import Filing
 from polarwall.outputs.labels import label_values, paint
-from polarwall.scan import Scan
+from polarwall.outputs.views import letter, view_of
 
 PIXEL_MM = 0.2  # A healthy wall is five pixels thick.
 MARGIN_MM = 20.0  # Enough of the neck around the arteries to recognise the place.
@@ -24,63 +22,27 @@ WHITE_PERCENTILE = 99.5
 MARKED_COLOUR = (255, 220, 0)
 LINE_PIXELS = 16
 MIN_WIDTH_PIXELS = 480  # Room for the captions.
-LETTERS = ("RL", "AP", "FH")  # The two ends of each patient axis.
-
-
-@dataclass(frozen=True)
-class View:
-    """Evenly spaced slices of the scan, cropped to the arteries, as radiologists look at them."""
-
-    voxels: Array  # [picture, row, column]
-    grid: Grid  # Of the pictures, whose pixels are square and finer than the voxels.
 
 
 def make_overlays(analysis: Analysis, filing: Filing) -> Iterator[Dataset]:
-    view = _view(analysis)
+    view = view_of(analysis.scan, analysis.arteries, MARGIN_MM, PIXEL_MM, MAX_PICTURES_3D)
     labels = paint(analysis.arteries, analysis.scan, view.grid)
     white = float(np.percentile(view.voxels, WHITE_PERCENTILE))
     black = float(view.voxels.min())
     nearest = {artery: _nearest_pictures(artery, view.grid) for artery in analysis.arteries}
-    for index, voxels in enumerate(view.voxels):
+    for index in range(len(view.voxels)):
         near = {a: [s for s, at in zip(a.sections, nearest[a], strict=True) if at == index] for a in nearest}
-        picture = _grey((voxels.astype(np.float32) - black) / ((white - black) or 1), view.grid.shape[1:])
+        picture = _grey((view.picture(index) - black) / ((white - black) or 1))
         _outline(picture, labels[index], [artery for artery in near if any(s.needs_review for s in near[artery])])
         yield _capture(_captioned(picture, near, view.grid), view.grid, filing, index + 1)
-
-
-def _view(analysis: Analysis) -> View:
-    scan = _as_viewed(analysis.scan)
-    grid = scan.grid
-    sections = [section for artery in analysis.arteries for section in artery.sections]
-    outline = grid.to_index(np.concatenate([section.outer_mm for section in sections]))
-    outline[:, 0] = np.repeat(grid.to_index([s.centre_mm for s in sections])[:, 0], [len(s.outer_mm) for s in sections])
-    margin = np.array([0, MARGIN_MM, MARGIN_MM]) / grid.spacing_mm
-    last = np.array(grid.shape) - 1
-    low = (outline.min(axis=0) - margin).round().clip(0, last).astype(int)
-    high = (outline.max(axis=0) + margin).round().clip(0, last).astype(int) + 1
-    stride = 1 if scan.slice_axis is not None else math.ceil((high[0] - low[0]) / MAX_PICTURES_3D)
-    low[0] += (high[0] - low[0] - 1) % stride // 2
-    voxels = scan.voxels[low[0] : high[0] : stride, low[1] : high[1], low[2] : high[2]]
-    size = np.maximum(np.round(grid.spacing_mm[1:] * voxels.shape[1:] / PIXEL_MM), 1)
-    step = voxels.shape[1:] / size
-    start = low + np.array([0, *(step - 1) / 2])
-    return View(voxels, grid.part(start, (len(voxels), *size), (stride, *step)))
-
-
-def _as_viewed(scan: Scan) -> Scan:
-    """Indexed [slice, row, column], with the patient's left or back on the right, and the front or head at the top."""
-    scan = scan.upright()
-    across = scan.slice_axis or 0
-    return scan if across == 0 else scan.reordered([across, 0, 3 - across], [1, -1, 1])
 
 
 def _nearest_pictures(artery: Artery, grid: Grid) -> Array:
     return grid.to_index([section.centre_mm for section in artery.sections])[:, 0].round().clip(0, grid.shape[0] - 1)
 
 
-def _grey(brightness: Array, shape: tuple[int, ...]) -> Array:
-    enlarged = Image.fromarray(np.ascontiguousarray(brightness)).resize((shape[1], shape[0]), Image.Resampling.BICUBIC)
-    return np.repeat((np.asarray(enlarged).clip(0, 1) * 255).astype(np.uint8)[..., None], 3, axis=-1)
+def _grey(brightness: Array) -> Array:
+    return np.repeat((brightness.clip(0, 1) * 255).astype(np.uint8)[..., None], 3, axis=-1)
 
 
 def _outline(picture: Array, labels: Array, marked: list[Artery]) -> None:
@@ -93,16 +55,11 @@ def _outline(picture: Array, labels: Array, marked: list[Artery]) -> None:
         picture[edge & in_marked] = MARKED_COLOUR
 
 
-def _letter(direction: Array) -> str:
-    axis = int(np.abs(direction).argmax())
-    return LETTERS[axis][int(direction[axis] > 0)]
-
-
 def _caption(artery: Artery, sections: list[Section]) -> tuple[str, tuple[int, int, int]]:
     """Covers every section that is nearer to this picture than to any other, so that no mark is left out."""
     first, last = (round(float(section.position_mm)) for section in (sections[0], sections[-1]))
     text = f"{artery.side} {artery.name}, {first if first == last else f'{first} to {last}'} mm"
-    reasons = dict.fromkeys(reason.name.lower() for section in sections for reason in section.reasons)
+    reasons = dict.fromkeys(reason.name.lower() for each in sections if each.needs_review for reason in each.reasons)
     return (f"{text}. REVIEW: {', '.join(reasons)}", MARKED_COLOUR) if reasons else (text, (255, 255, 255))
 
 
@@ -111,8 +68,8 @@ def _captioned(picture: Array, near: dict[Artery, list[Section]], grid: Grid) ->
     page = Image.new("RGB", (max(width, MIN_WIDTH_PIXELS), height + LINE_PIXELS * (len(near) + 1) + 4))
     page.paste(Image.fromarray(picture))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(LINE_PIXELS - 4)
-    draw.text((4, height // 2), _letter(-grid.axes[2]), "white", font, "lm", stroke_width=2, stroke_fill="black")
-    draw.text((width - 4, height // 2), _letter(grid.axes[2]), "white", font, "rm", stroke_width=2, stroke_fill="black")
+    draw.text((4, height // 2), letter(-grid.axes[2]), "white", font, "lm", stroke_width=2, stroke_fill="black")
+    draw.text((width - 4, height // 2), letter(grid.axes[2]), "white", font, "rm", stroke_width=2, stroke_fill="black")
     lines = [_caption(artery, sections) for artery, sections in near.items() if sections]
     for row, (text, colour) in enumerate([("polarwall: for research use only", (160, 160, 160)), *lines]):
         draw.text((4, height + 2 + row * LINE_PIXELS), text, colour, font)
@@ -127,7 +84,7 @@ def _capture(pixels: Array, grid: Grid, filing: Filing, number: int) -> Dataset:
         8,
         "PATIENT",
         source.StudyInstanceUID,
-        patient_orientation=(_letter(grid.axes[2]), _letter(grid.axes[1])),
+        patient_orientation=(letter(grid.axes[2]), letter(grid.axes[1])),
         **filing.instance("overlay", number),
     )
     capture.copy_patient_and_study_information(source)

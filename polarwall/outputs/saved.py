@@ -12,7 +12,7 @@ from polarwall.analysis import Analysis, Review, Weights
 from polarwall.artery import Artery
 from polarwall.errors import InputError
 from polarwall.geometry import Array
-from polarwall.outputs.folder import MARKER
+from polarwall.outputs.destination import RESULTS
 from polarwall.outputs.plain import built
 from polarwall.outputs.tables import FORMAT_VERSION, REASONS_JOINED_BY, fingerprint
 from polarwall.scan import Scan
@@ -63,7 +63,7 @@ class Saved:
 def read_results(path: str | PathLike[str]) -> Saved:
     """`path` is a results.json, or the folder that holds one."""
     path = Path(path)
-    path = path / MARKER if path.is_dir() else path
+    path = path / RESULTS if path.is_dir() else path
     remedy = "Give a folder that `polarwall analyze` wrote."
     try:
         if path.stat().st_size > MAX_RESULTS_BYTES:

@@ -10,7 +10,7 @@ from pydicom.uid import MRImageStorage
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery
+from polarwall.artery import Artery, Verdict
 from polarwall.errors import InputError
 from polarwall.geometry import Array, Grid
 from polarwall.outputs import codes
@@ -77,7 +77,7 @@ def _description(segment: Segment, filing: Filing) -> hd.seg.SegmentDescription:
         segment.label,
         codes.STRUCTURE,
         codes.PARTS[segment.part],
-        "AUTOMATIC",
+        "SEMIAUTOMATIC" if any(each.verdict == Verdict.EDITED for each in segment.artery.sections) else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(PRODUCT, NEURAL_NETWORK, __version__),
         tracking_uid=filing.uid(segment.label),
         tracking_id=segment.label,

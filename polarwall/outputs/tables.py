@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
     return plain(analysis.summary(artery))
 
 
-def write_sections(analysis: Analysis, path: Path) -> None:
+def sections_csv(analysis: Analysis) -> str:
     """No cell holds text from the input, so none can be taken for a formula."""
     rows = (
         {"side": artery.side, "artery": artery.name}
@@ -42,16 +42,16 @@ def write_sections(analysis: Analysis, path: Path) -> None:
         for artery in analysis.arteries
         for section in artery.sections
     )
-    write_csv(rows, FIRST_COLUMNS, path)
+    return csv_of(rows, FIRST_COLUMNS)
 
 
-def write_csv(rows: Iterable[dict[str, Any]], first_columns: Sequence[str], path: Path) -> None:
+def csv_of(rows: Iterable[dict[str, Any]], first_columns: Sequence[str]) -> str:
     flat = [dict(cells(row)) for row in rows]
     columns = dict.fromkeys([*first_columns, *(name for row in flat for name in row)])
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, columns, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(flat)
+    writer = csv.DictWriter(text := StringIO(), columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(flat)
+    return text.getvalue()
 
 
 def results_json(analysis: Analysis) -> str:

@@ -1,0 +1,41 @@
+"""Which files make a result, and which folders may not take one."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+from polarwall.errors import InputError
+from polarwall.outputs.folder import Folder
+
+RESULTS = "results.json"
+REPORT = "report.html"
+JOURNAL = "unfinished-review.jsonl"  # Part of the set, so that it leaves in the step that publishes its edits.
+DICOM = ("dicom/seg.dcm", "dicom/sr.dcm", "dicom/overlay[0-9]*.dcm")
+
+
+def result_folder(path: str | PathLike[str]) -> Folder:
+    return Folder(Path(path), (RESULTS, "sections.csv", "labels.nii.gz", REPORT, *DICOM, JOURNAL))
+
+
+def check_destination(path: str | PathLike[str], overwrite: bool) -> None:
+    """Refuse a folder that a result could not be saved in. Cheap, so that it can come before the work."""
+    folder = result_folder(path)
+    folder.check(overwrite=True)
+    earlier = folder.files()
+    if folder.path / RESULTS not in earlier and set(folder.path.glob("dicom/[!.]*")) - set(earlier):
+        raise InputError(f"{folder.path / 'dicom'} holds other files, which may be the input. Choose another folder.")
+    if folder.path / JOURNAL in earlier or _is_reviewed(folder.path / RESULTS):
+        raise InputError(
+            f"{folder.path} holds a reader's corrections, which are never overwritten. "
+            "Choose another folder, or go on with them in `polarwall review`."
+        )
+    folder.check(overwrite)
+
+
+def _is_reviewed(results: Path) -> bool:
+    try:
+        return bool(json.loads(results.read_bytes())["review"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return False
+    except OSError as error:
+        raise InputError(f"Cannot open {results}: {error.strerror}. Choose another folder.") from error

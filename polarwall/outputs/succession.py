@@ -1,0 +1,60 @@
+"""How the DICOM outputs of a review say who checked them, and point to those that they replace."""
+
+from datetime import datetime
+from typing import Any
+
+from pydicom import Dataset, uid
+from pydicom.valuerep import DT
+
+from polarwall.analysis import Instance, Review
+from polarwall.outputs.filing import Filing
+from polarwall.scan import Source
+
+CLASSES = {"seg": uid.SegmentationStorage, "sr": uid.EnhancedSRStorage, "overlay": uid.SecondaryCaptureImageStorage}
+NO_ORGANISATION = "Not stated"  # A verified SR must name one.
+
+
+def instances_of(source: Source, results: str) -> tuple[Instance, ...]:
+    """The first of each series that was written with this text of results.json, even if it has since been sent away."""
+    filing = Filing.of(source, results)
+    return tuple(Instance(filing.uid(kind), class_uid, filing.uid(kind, 1)) for kind, class_uid in CLASSES.items())
+
+
+def mark_reviewed(dataset: Dataset, review: Review) -> None:
+    dataset.SeriesDescription += ", reviewed"
+    if dataset.SOPClassUID == CLASSES["sr"]:
+        _verify(dataset, review)
+    for predecessor in review.predecessors:
+        if predecessor.class_uid == dataset.SOPClassUID:
+            _point_to(predecessor, dataset)
+
+
+def _verify(sr: Dataset, review: Review) -> None:
+    sr.VerificationFlag, sr.PreliminaryFlag = "VERIFIED", "FINAL"
+    sr.VerifyingObserverSequence = _items(
+        VerifyingObserverName=review.reader,
+        VerifyingOrganization=NO_ORGANISATION,
+        VerificationDateTime=DT(datetime.fromisoformat(review.time)),
+        VerifyingObserverIdentificationCodeSequence=[],
+    )
+
+
+def _point_to(predecessor: Instance, dataset: Dataset) -> None:
+    study = {"StudyInstanceUID": dataset.StudyInstanceUID}
+    series = {"SeriesInstanceUID": predecessor.series_uid}
+    instance = _items(ReferencedSOPClassUID=predecessor.class_uid, ReferencedSOPInstanceUID=predecessor.uid)
+    if predecessor.class_uid == CLASSES["sr"]:
+        in_series = _items(**series, ReferencedSOPSequence=instance)
+        dataset.PredecessorDocumentsSequence = _items(**study, ReferencedSeriesSequence=in_series)
+    else:
+        dataset.RelatedSeriesSequence = _items(**study, **series, PurposeOfReferenceCodeSequence=[])
+    if predecessor.class_uid == CLASSES["seg"]:
+        dataset.ReferencedImageSequence = instance
+        dataset.ReferencedSeriesSequence.extend(_items(**series, ReferencedInstanceSequence=instance))
+
+
+def _items(**elements: Any) -> list[Dataset]:
+    """A sequence of one item."""
+    item = Dataset()
+    item.update(elements)  # type: ignore[arg-type]
+    return [item]
