@@ -70,6 +70,16 @@ def plane_axes(normals: Array) -> Array:
     return np.stack([first, np.cross(normals, first)], axis=-2)
 
 
+def axes_along(normals: Array) -> Array:
+    """[plane, 2, 3]: like `plane_axes`, for the planes along a path, but with no twist from each to the next."""
+    axes = plane_axes(normals)
+    before, after = axes[:-1], axes[1:]
+    (aa, ab), (ba, bb) = np.einsum("pix,pjx->ijp", before, after)
+    twists = np.exp(1j * np.append(0, np.cumsum(np.arctan2(ab - ba, aa + bb))))[:, None]
+    turned = (axes[:, 0] + 1j * axes[:, 1]) / twists
+    return np.stack([turned.real, turned.imag], axis=1)
+
+
 def ray_directions(count: int) -> Array:
     """[count, 2]: evenly spaced unit vectors, turning from a plane's first axis towards its second."""
     angles = np.arange(count) * (2 * np.pi / count)

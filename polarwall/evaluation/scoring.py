@@ -57,7 +57,7 @@ class Score:
         return float(np.mean([found.mean_thickness_mm - true.mean_thickness_mm for found, true in pairs] or np.nan))
 
 
-def score(found: Sequence[Artery], truth: Sequence[Artery], lumens_mm: dict[str, Array]) -> Score:
+def score(found: Sequence[Artery], truth: Sequence[Artery], lumens_mm: dict[tuple[Side, bool], Array]) -> Score:
     """`lumens_mm` is a study's: it tells a false section from one that follows an artery beyond its true contours."""
     matches: list[Match] = []
     count = false = swapped = 0
@@ -67,10 +67,10 @@ def score(found: Sequence[Artery], truth: Sequence[Artery], lumens_mm: dict[str,
         strays = [
             section
             for section in sections
-            if not (_within(section, lumens_mm[side]) or any(_hits(section, true) for true in true_sections))
+            if not (_within(section, lumens_mm[side, False]) or any(_hits(section, true) for true in true_sections))
         ]
         count, false = count + len(sections), false + len(strays)
-        swapped += sum(_within(section, lumens_mm[other]) for section in strays)
+        swapped += sum(_within(section, lumens_mm[other, False]) for section in strays)
     return Score(tuple(matches), count, false, swapped)
 
 

@@ -1,24 +1,93 @@
-"""The square of image around a section that the polar network sees."""
+"""The squares of image that the polar network sees: a section between its neighbours along the artery.
+
+The planes of a centreline, stacked, are its artery made straight. Averaging them lowers noise without blurring the
+wall, so each section is seen in several views: a thin one for a short plaque, and thicker ones for a faint wall.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
 from polarwall.geometry import Array, Grid, plane_axes
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
+from polarwall.networks.shapes import PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
 from polarwall.resampling import sample
 from polarwall.scan import Scan
+from polarwall.segmentation.planes import Planes
 
 STEEPEST_COSINE = 0.4  # A centreline that seems flatter than this against the slices is taken to be this steep.
+ADJACENT = (0.5, 1.6)  # Planes this far apart, as a share of the usual step, are each other's neighbours.
+
+
+@dataclass(frozen=True)
+class View:
+    """The stretches of artery, in mm from a section, that are averaged into it and into each of its neighbours."""
+
+    own_mm: float
+    neighbour_mm: tuple[float, float]
+
+
+VIEWS = (View(0.5, (0.5, 1.5)), View(1.0, (1.5, 4.5)), View(2.0, (2.5, 7.5)))
 
 
 def patch(scan: Scan, centre_mm: Array, normal: Array, tangent: Array) -> Array:
-    """[context, row, column]: the section between its neighbours along `tangent`. See `plane_axes`."""
-    apart_mm = PATCH_CONTEXT_MM if scan.slice_axis is None else scan.grid.spacing_mm[scan.slice_axis]
-    cosine = tangent @ normal
-    onward = normal + (tangent - cosine * normal) / max(cosine, STEEPEST_COSINE)
-    if scan.slice_axis is not None and scan.voxels.shape[scan.slice_axis] == 1:
-        onward = normal
-    axes = np.stack([onward, *plane_axes(normal)[::-1]])
-    grid = Grid.around(
-        centre_mm, axes, [apart_mm, PATCH_PIXEL_MM, PATCH_PIXEL_MM], [PATCH_CONTEXT, *[PATCH_PIXELS] * 2]
-    )
-    return sample(scan.voxels, scan.grid, grid)
+    """[context, row, column]: the thin view of a section on its own. Columns and rows follow `plane_axes`."""
+    alone = Planes(centre_mm[None], normal[None], tangent[None], plane_axes(normal)[None])
+    return _straightened(scan, alone, np.zeros(1, int))
+
+
+def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS) -> Array:
+    """[view, section, context, row, column]. Columns and rows follow the planes' axes."""
+    step_mm = _step_mm(scan)
+    steps = (np.diff(planes.centres_mm, axis=0) * planes.normals[1:]).sum(axis=1) / step_mm
+    runs = np.split(np.arange(len(planes.normals)), 1 + np.flatnonzero((steps < ADJACENT[0]) | (steps > ADJACENT[1])))
+    weights = [_weights(view, step_mm) for view in views]
+    reach = weights[0].shape[1] // 2
+    patches = np.empty((len(views), len(planes.normals), 3, PATCH_PIXELS**2), np.float32)
+    for run in runs:
+        images = _straightened(scan, planes, run).reshape(len(run) + 2, -1)
+        padded = np.pad(images, [(reach, reach), (0, 0)], "edge")
+        for place, section in enumerate(run, start=1):
+            patches[:, section] = weights @ padded[place : place + 2 * reach + 1]
+    return patches.reshape(*patches.shape[:3], PATCH_PIXELS, PATCH_PIXELS)
+
+
+def _step_mm(scan: Scan) -> float:
+    return PATCH_CONTEXT_MM if scan.slice_axis is None else float(scan.grid.spacing_mm[scan.slice_axis])
+
+
+def _weights(view: View, step_mm: float) -> Array:
+    """[context, plane]: the share of each plane around a section. The next plane stands in where slices are thick."""
+    reach = int(np.ceil(VIEWS[-1].neighbour_mm[1] / step_mm))
+    planes = np.arange(-reach, reach + 1)
+
+    def overlap(low_mm: float, high_mm: float) -> Array:
+        return (np.minimum(high_mm / step_mm, planes + 0.5) - np.maximum(low_mm / step_mm, planes - 0.5)).clip(0)
+
+    above = overlap(*view.neighbour_mm) * (planes > 0) + 1e-6 * (planes == 1)
+    weights = np.stack([above[::-1], overlap(-view.own_mm, view.own_mm), above])
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _straightened(scan: Scan, planes: Planes, run: Array) -> Array:
+    """[plane, row, column]: the planes of a run, and one more beyond either end."""
+    order = np.concatenate([run[:1], run, run[-1:]])
+    centres = planes.centres_mm[order].astype(float)
+    if 1 not in scan.voxels.shape:
+        for end, sign in ((0, -1), (-1, 1)):
+            normal, tangent = planes.normals[run[end]], planes.tangents[run[end]]
+            cosine = tangent @ normal
+            centres[end] += (
+                sign * _step_mm(scan) * (normal + (tangent - cosine * normal) / max(cosine, STEEPEST_COSINE))
+            )
+    source = scan.grid
+
+    def image(centre_mm: Array, index: int) -> Array:
+        axes = np.stack([planes.normals[index], *planes.axes[index, ::-1]])
+        grid = Grid.around(centre_mm, axes, PATCH_PIXEL_MM, [1, PATCH_PIXELS, PATCH_PIXELS])
+        return sample(scan.voxels, source, grid)
+
+    if len(run) == 1:
+        return np.concatenate([*map(image, centres, order)])
+    with ThreadPoolExecutor() as threads:
+        return np.concatenate([*threads.map(image, centres, order)])

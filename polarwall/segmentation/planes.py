@@ -6,7 +6,7 @@ import numpy as np
 
 from polarwall.artery import Name
 from polarwall.centreline import Centreline
-from polarwall.geometry import Array, arc_length_mm, unit
+from polarwall.geometry import Array, arc_length_mm, axes_along, unit
 from polarwall.scan import Scan
 from polarwall.settings import Plane
 
@@ -18,18 +18,17 @@ NEIGHBOURS = 12  # On either side of a point, for smoothing.
 
 @dataclass(frozen=True, eq=False)
 class Planes:
-    """[section, 3] each."""
-
-    centres_mm: Array
+    centres_mm: Array  # [section, 3], as are the next two.
     normals: Array
     tangents: Array
+    axes: Array  # [section, 2, 3]: two directions in each plane.
 
 
 def evenly_spaced(line: Centreline, scan: Scan, plane: Plane) -> Centreline:
     """A tracked centreline with a point for each section: one a slice in a stack, 1 mm apart in a 3D scan."""
     if scan.slice_axis is not None or len(line.points_mm) == 1:
         return line
-    points = _local_lines(line.points_mm, PATH_SMOOTHING_MM)[0]
+    points = smoothed(line.points_mm)
     along = arc_length_mm(points) if plane == Plane.NORMAL else points @ scan.grid.axes[0]
     count = int((along[-1] - along[0]) / SECTIONS_APART_MM + 1e-6) + 1
     places = (along[0] + along[-1]) / 2 + (np.arange(count) - (count - 1) / 2) * SECTIONS_APART_MM
@@ -37,6 +36,10 @@ def evenly_spaced(line: Centreline, scan: Scan, plane: Plane) -> Centreline:
     names: tuple[Name, ...] = tuple(line.names[index] for index in nearest)
     spaced = np.stack([np.interp(places, along, axis) for axis in points.T], axis=1)
     return Centreline(line.side, spaced, names, line.scores[nearest])
+
+
+def smoothed(points_mm: Array) -> Array:
+    return local_lines(points_mm, PATH_SMOOTHING_MM)[0]
 
 
 def planes_along(points_mm: Array, scan: Scan, plane: Plane) -> Planes:
@@ -49,20 +52,21 @@ def planes_along(points_mm: Array, scan: Scan, plane: Plane) -> Planes:
         points_mm = scan.grid.to_mm(indices)
     tangents = tangents_along(points_mm, scan)
     in_slices = scan.slice_axis is not None or plane == Plane.ACQUIRED
-    return Planes(points_mm, np.tile(across, (len(points_mm), 1)) if in_slices else tangents, tangents)
+    normals = np.tile(across, (len(points_mm), 1)) if in_slices else tangents
+    return Planes(points_mm, normals, tangents, axes_along(normals))
 
 
 def tangents_along(points_mm: Array, scan: Scan) -> Array:
     """Where the points give no direction, as in a single slice, the artery is taken to cross the slices squarely."""
     across = scan.grid.axes[scan.slice_axis or 0]
-    slopes = _local_lines(points_mm, TANGENT_SMOOTHING_MM)[1]
+    slopes = local_lines(points_mm, TANGENT_SMOOTHING_MM)[1]
     if scan.slice_axis is None:
         return unit(slopes + 1e-6 * across)
     rise = slopes @ across
     return unit(np.where(np.abs(rise)[:, None] < 0.3, across, slopes * np.sign(rise)[:, None]))
 
 
-def _local_lines(points_mm: Array, smoothing_mm: float) -> tuple[Array, Array]:
+def local_lines(points_mm: Array, smoothing_mm: float) -> tuple[Array, Array]:
     """The point and slope of a line fitted around each point. Unlike a plain average, it does not shorten the ends."""
     along, count = arc_length_mm(points_mm), len(points_mm)
     around = np.arange(count)[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS + 1)

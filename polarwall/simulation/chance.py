@@ -44,6 +44,10 @@ class Chance:
     def __call__(self, low: float, high: float) -> float:
         return low + (high - low) * self.generator.random()
 
+    def aside(self) -> "Chance":
+        """Another source, which leaves this one's numbers as they would have been."""
+        return Chance(*self.generator.spawn(1)[0].integers(2**32, size=4))
+
     def log(self, low: float, high: float) -> float:
         return float(low * (high / low) ** self(0, 1))
 

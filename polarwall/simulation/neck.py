@@ -12,6 +12,7 @@ from polarwall.simulation.chance import Chance, Field
 from polarwall.simulation.layout import draw_body, draw_landmarks
 from polarwall.simulation.neighbours import draw_neighbours
 from polarwall.simulation.organ import Organ
+from polarwall.simulation.rarities import coiled, nearly_occluded
 from polarwall.simulation.tissue import Contrast, draw_clutter, draw_contrast, draw_filling
 from polarwall.simulation.wall_signal import WallSignal, draw_wall_signal
 
@@ -87,14 +88,21 @@ class Neck:
 
 
 def draw_neck(
-    u: Chance, *, diseased: float = 0.7, bright_fat: float = 0.3, bright_blood: float = 0.0, absent: float = 0.0
+    u: Chance,
+    *,
+    diseased: float = 0.7,
+    bright_fat: float = 0.3,
+    bright_blood: float = 0.0,
+    absent: float = 0.0,
+    loop: float = 0.0,
 ) -> Neck:
     """Each option is a probability. `absent` is that of a side with all its other organs but no carotid."""
     contrast = draw_contrast(u, u.coin(bright_blood), u.coin(bright_fat))
-    carotids = draw_carotids(u, u.coin(diseased))
+    ill = u.coin(diseased)
+    carotids = draw_carotids(u, ill)
     neighbours = [organ for carotid in carotids for organ in draw_neighbours(u, contrast, carotid)]
     layers = (*draw_filling(u, contrast), *draw_landmarks(u, contrast, carotids), *draw_clutter(u), *neighbours)
-    present = tuple(carotid for carotid in carotids if not u.coin(absent))
+    present = tuple(_with_rarities(u.aside(), carotid, ill, loop) for carotid in carotids if not u.coin(absent))
     return Neck(
         contrast=contrast,
         body=draw_body(u, contrast, carotids),
@@ -107,6 +115,12 @@ def draw_neck(
         warps=(u.field(12), u.field(12)),
         warp_mm=u(0, 1.5),
     )
+
+
+def _with_rarities(u: Chance, carotid: Carotid, diseased: bool, loop: float) -> Carotid:
+    if u.coin(0.04) and diseased:
+        carotid = nearly_occluded(u, carotid)
+    return coiled(u, carotid) if u.coin(loop) else carotid
 
 
 def _draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:

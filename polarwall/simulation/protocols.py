@@ -58,6 +58,7 @@ def draw_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
         ghost=u.sometimes(0.25, 0, 0.12),
         ghost_axis=u.count(1, 2),
         ghost_shift_mm=u.log(1, 25),
+        motion_mm=u.aside().sometimes(0.12, 0.3, 1.2),
     )
     return scanner, np.array([thickness or pixel, pixel, pixel])
 

@@ -24,6 +24,7 @@ class Scanner:
     ghost: float
     ghost_axis: int
     ghost_shift_mm: float
+    motion_mm: float = 0.0  # How far the neck moved along the ghosts' axis, half way through the scan.
     oversampling: float = 1.5  # Necks are painted this much finer than the scanner resolves, across the arteries.
 
     def acquire(self, neck: Neck, grid: Grid, u: Chance) -> Array:
@@ -51,6 +52,8 @@ class Scanner:
     def _blur(self, axis: int, to_mm: Array, from_mm: Array) -> Array:
         if axis == 0 and self.excites_slices:
             weights = np.exp(-((2 * (to_mm[:, None] - from_mm) / self.resolution_mm[0]) ** 4) * np.log(2))
+        elif axis == self.ghost_axis and self.motion_mm:
+            weights = np.add(*(self._spread(axis, to_mm + sign * self.motion_mm / 2, from_mm) for sign in (-1, 1)))
         else:
             weights = self._spread(axis, to_mm, from_mm)
         weights /= weights.sum(axis=1, keepdims=True)

@@ -1,22 +1,24 @@
 """A whole simulated study: the scan, and the true contours of its arteries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section
+from polarwall.artery import Artery, Name, Section, Side
 from polarwall.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
 from polarwall.scan import Scan
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import STUDY_STREAM, Chance
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
-from polarwall.simulation.truth import crossings_mm, extent_mm, true_contours
+from polarwall.simulation.scanner import Scanner
+from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_contours
 from polarwall.simulation.tube import LEVELS_MM, Tube
 
 WALL_COUNTS = 300  # The stored value of a wall's signal.
 TRUE_RAYS = 96
 PROTOCOL_TILT = 0.15
+LOOP_CHANCE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +30,34 @@ class Study:
     coronal: bool  # Whether the scanner exports it as coronal images, not axial ones.
     scan: Scan
     truth: tuple[Artery, ...]
-    lumens_mm: dict[str, Array]  # By side: [point, 4], the main artery's centreline and its radius.
+    lumens_mm: dict[tuple[Side, bool], Array]  # By side and whether external: [point, 4], the centreline and radius.
 
 
 def name_of(protocol: str, seed: int, case: int) -> str:
     return f"{protocol}-{seed}-{case:03}"
 
 
-def simulate(protocol: str, seed: int, case: int = 0) -> Study:
-    """The same arguments give the same study, which is never one that training has seen."""
-    u = Chance(STUDY_STREAM, seed, case, *protocol.encode())
-    neck, recipe = draw_neck(u), PROTOCOLS[protocol]
-    scanner, spacing = draw_scanner(u, recipe)
+def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0) -> Study:
+    """The same arguments give the same study, which is never one that training has seen.
+
+    Every visit scans the same neck on the same scanner, in another pose and with other noise.
+    """
+    stream = (STUDY_STREAM, seed, case, *protocol.encode())
+    u = Chance(*stream)
+    neck = draw_neck(u, loop=LOOP_CHANCE)
+    scanner, spacing = draw_scanner(u, PROTOCOLS[protocol])
+    study = scan_neck(neck, protocol, scanner, spacing, Chance(*stream, visit) if visit else u)
+    name = name_of(protocol, seed, case) + (f"-{visit}" if visit else "")
+    return replace(study, name=name, coronal=protocol == "merge" and case % 2 == 0)
+
+
+def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u: Chance) -> Study:
+    """`u` draws the pose and the noise."""
     axes = draw_axes(u, PROTOCOL_TILT)
     middle = np.array([u(-8, 8), u(-10, 15), u(-8, 8) if scanner.excites_slices else u(-20, 10)])
     if protocol == "merge":
         middle[1], axes = _along_carotids(neck, middle[2])
-    grid = Grid.around(middle, axes, spacing, recipe.shape)
+    grid = Grid.around(middle, axes, spacing_mm, PROTOCOLS[protocol].shape)
     image = scanner.acquire(neck, grid, u)
     image *= WALL_COUNTS
     voxels = image.clip(0, 2**16 - 1, out=image).round(out=image).astype(np.uint16)
@@ -59,9 +72,12 @@ def simulate(protocol: str, seed: int, case: int = 0) -> Study:
         for external in (False, True)
         for artery in _true_arteries(carotid, external, grid, scanner.excites_slices, shift)
     ]
-    lumens = {carotid.side.value: _lumen(carotid) + np.append(shift, 0) for carotid in neck.carotids}
-    coronal = protocol == "merge" and case % 2 == 0
-    return Study(name_of(protocol, seed, case), protocol, coronal, Scan(voxels, affine), tuple(truth), lumens)
+    lumens = {
+        (carotid.side, external): _lumen(carotid, external) + np.append(shift, 0)
+        for carotid in neck.carotids
+        for external in (False, True)
+    }
+    return Study(protocol, protocol, False, Scan(voxels, affine), tuple(truth), lumens)
 
 
 def _along_carotids(neck: Neck, level_mm: float) -> tuple[float, Array]:
@@ -74,25 +90,28 @@ def _along_carotids(neck: Neck, level_mm: float) -> tuple[float, Array]:
     return float(y), np.stack([np.cross(left, back), back, left])
 
 
-def _lumen(carotid: Carotid) -> Array:
-    levels = (carotid.span_mm[0] <= LEVELS_MM) & (min(carotid.span_mm[1], carotid.occluded_above_mm) >= LEVELS_MM)
-    return np.column_stack([carotid.main.centre_at(LEVELS_MM), carotid.main.lumen_mm.mean(axis=1)])[levels]
+def _lumen(carotid: Carotid, external: bool) -> Array:
+    tube, (low, high) = carotid.external if external else carotid.main, carotid.span_mm
+    lumen = np.column_stack([tube.centre_at(LEVELS_MM), tube.lumen_mm.mean(axis=1)])
+    top = high if external else min(high, carotid.occluded_above_mm)
+    return lumen[(lumen[:, 2] >= low) & (lumen[:, 2] <= top) & (lumen[:, 3] > 0)]
 
 
-def _starts(tube: Tube, grid: Grid, in_slices: bool) -> Array:
+def _levels(tube: Tube, grid: Grid, in_slices: bool) -> Array:
     if in_slices:
-        return crossings_mm(tube, grid.axes[0], grid.to_mm(np.arange(grid.shape[0])[:, None] * [1, 0, 0]))
+        return crossing_levels_mm(tube, grid.axes[0], grid.to_mm(np.arange(grid.shape[0])[:, None] * [1, 0, 0]))
     along = arc_length_mm(tube.centre_at(LEVELS_MM))
-    return tube.centre_at(np.interp(np.arange(0, along[-1]), along, LEVELS_MM))
+    return np.interp(np.arange(0, along[-1]), along, LEVELS_MM)
 
 
 def _true_arteries(carotid: Carotid, external: bool, grid: Grid, in_slices: bool, shift: Array) -> list[Artery]:
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
-    starts = _starts(tube, grid, in_slices)
-    starts = starts[(starts[:, 2] >= low) & (starts[:, 2] <= high)]
-    if not len(starts):
+    levels = _levels(tube, grid, in_slices)
+    z = tube.centre_at(levels)[:, 2]
+    levels = levels[(z >= low) & (z <= high) & (levels < LEVELS_MM[-4])]
+    if not len(levels):
         return []
-    levels, tangents = starts[:, 2], tube.tangent_at(starts[:, 2])
+    starts, tangents = tube.centre_at(levels), tube.tangent_at(levels)
     normals = np.tile(grid.axes[0], (len(starts), 1)) if in_slices else tangents
     centres, radii = true_contours(carotid, starts, normals, TRUE_RAYS)
     contours = centres[:, None, None] + radii[..., None] * (ray_directions(TRUE_RAYS) @ plane_axes(normals))[:, None]
@@ -105,4 +124,4 @@ def _true_arteries(carotid: Carotid, external: bool, grid: Grid, in_slices: bool
         lumen, outer = contours[at] + shift
         section = Section(positions[at], lengths[at], centres[at] + shift, normals[at], tangents[at], lumen, outer)
         found.setdefault(name, []).append(section)
-    return [Artery(carotid.side, name, tuple(sections)) for name, sections in found.items()]
+    return [Artery(carotid.side, name, tuple(sections), from_bifurcation=True) for name, sections in found.items()]

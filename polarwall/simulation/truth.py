@@ -20,29 +20,37 @@ def extent_mm(carotid: Carotid, external: bool) -> tuple[float, float]:
     return low, min(high, carotid.occluded_above_mm - 3)
 
 
-def crossings_mm(tube: Tube, normal: Array, on_planes_mm: Array) -> Array:
-    """[plane, 3]: where the centreline first crosses the parallel planes through the given points."""
+def crossing_levels_mm(tube: Tube, normal: Array, on_planes_mm: Array) -> Array:
+    """Where the centreline first crosses the parallel planes through the given points."""
     heights = np.maximum.accumulate(tube.centre_at(LEVELS_MM) @ normal)
-    return tube.centre_at(np.interp(on_planes_mm @ normal, heights, LEVELS_MM))
+    return np.interp(on_planes_mm @ normal, heights, LEVELS_MM)
 
 
 def true_contours(carotid: Carotid, starts_mm: Array, normals: Array, rays: int) -> tuple[Array, Array]:
-    """The middle of the lumen [plane, 3] around each start, and its lumen and outer radii [plane, 2, ray].
+    """The middle of the lumen [plane, 3] around each start, and its radii along rays that follow `plane_axes`."""
+    axes = plane_axes(normals)
+    centres = true_centres_mm(carotid, starts_mm, axes)
+    return centres, true_radii_mm(carotid, centres, axes, rays)
 
-    Rays follow `plane_axes`. Below the flow divider the two branches share one contour.
-    """
-    axes, centres = plane_axes(normals), starts_mm
+
+def true_centres_mm(carotid: Carotid, starts_mm: Array, axes: Array) -> Array:
+    centres = starts_mm
     for _ in range(CENTRING_PASSES):
         lumen = _first_exit(_along_rays(carotid, centres, axes, 24, RAY_MM[:44:2])[0], 2 * RAY_STEP_MM)
         middles = centroid_mm(lumen[..., None] * ray_directions(24))
         moved = centres + np.einsum("pi,pij->pj", middles, axes)
         in_lumen = carotid.depths_mm(moved.T.astype(np.float32))[0] > 0.15
         centres = np.where(in_lumen[:, None], moved, centres)
+    return centres
+
+
+def true_radii_mm(carotid: Carotid, centres: Array, axes: Array, rays: int) -> Array:
+    """[plane, 2, ray]: the lumen, then the outer wall. Below the flow divider the two branches share one contour."""
     lumen, outer, lead = _along_rays(carotid, centres, axes, rays, RAY_MM)
     own = lead * np.sign(lead[..., :1])
     joined = (np.logical_and.accumulate(lumen > 0, axis=-1) & (own < 0)).any(axis=(1, 2), keepdims=True)
     outer = np.where(joined, outer, np.minimum(outer, own))  # Shared wall goes to the nearer lumen.
-    return centres, np.stack([_first_exit(lumen, RAY_STEP_MM), _first_exit(outer, RAY_STEP_MM)], axis=1)
+    return np.stack([_first_exit(lumen, RAY_STEP_MM), _first_exit(outer, RAY_STEP_MM)], axis=1)
 
 
 def _along_rays(carotid: Carotid, centres: Array, axes: Array, rays: int, radii: Array) -> tuple[Array, Array, Array]:

@@ -99,10 +99,11 @@ def _surroundings(canvas: Canvas, carotid: Carotid) -> Canvas | None:
     z = canvas.levels_mm(*carotid.main.centre_at(np.array(canvas.points_mm[2].mean()))[:2])
     if z[-1] < carotid.span_mm[0] - 5 or z[0] > carotid.span_mm[1] + 5:
         return None
-    near = (z[0] - 6 <= LEVELS_MM) & (z[-1] + 6 >= LEVELS_MM)
     tubes = (carotid.main, carotid.external)
-    centres = np.concatenate([tube.centre_at(LEVELS_MM[near & (tube.outer_mm[:, 0] > -2)]) for tube in tubes])
-    return canvas.near(centres, float(carotid.main.outer_mm[near].max()) + HALO_REACH_MM)
+    centres = np.concatenate([tube.centre_at(LEVELS_MM) for tube in tubes])
+    radii = np.concatenate([tube.outer_mm for tube in tubes])
+    near = (z[0] - 6 <= centres[:, 2]) & (z[-1] + 6 >= centres[:, 2]) & (radii[:, 0] > -2)
+    return canvas.near(centres[near], float(radii[near].max()) + HALO_REACH_MM) if near.any() else None
 
 
 def draw_wall_signal(u: Chance, contrast: Contrast) -> WallSignal:

@@ -5,23 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from polarwall.artery import Name, Side
-from polarwall.geometry import Array, Grid, plane_axes, ray_directions, unit
+from polarwall.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM
 from polarwall.scan import Scan
-from polarwall.segmentation.patches import patch
+from polarwall.segmentation.patches import VIEWS, patches_along
+from polarwall.segmentation.planes import planes_along, smoothed
+from polarwall.settings import Plane
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import OTHER_2D, OTHER_3D, PROTOCOLS, ROUTINE, Protocol, draw_axes, draw_scanner
 from polarwall.simulation.scanner import Scanner
-from polarwall.simulation.truth import crossings_mm, extent_mm, true_contours
+from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_centres_mm, true_contours, true_radii_mm
 from polarwall.simulation.tube import LEVELS_MM, Tube
 
 SLAB_SLICES = 8
 SLAB_PIXELS = 224
 SLAB_RAYS = 24
 SECTION_RAYS = 96
+SECTIONS_A_NECK = 8
+STRETCH_SLICES = 8
+STRETCH_MM = 21
 ABSENT = -1
 
 # A slab's lumens are the right main and external arteries, then the left. Points are row, column.
@@ -79,7 +84,8 @@ def _only_what_the_stack_keeps(scanner: Scanner, spacing_mm: Array) -> tuple[Sca
 def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> None:
     normal, slot = grid.axes[0], 2 * (carotid.side == Side.LEFT) + external
     planes = grid.to_mm(np.arange(SLAB_SLICES)[:, None] * [1, 0, 0])
-    starts = crossings_mm(carotid.external if external else carotid.main, normal, planes)
+    tube = carotid.external if external else carotid.main
+    starts = tube.centre_at(crossing_levels_mm(tube, normal, planes))
     low, high = extent_mm(carotid, external)
     slices = np.flatnonzero(
         grid.contains(starts) & (starts[:, 2] > low - 2 * (not external)) & (starts[:, 2] < high + 2)
@@ -95,32 +101,44 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 
 
 def sections(u: Chance) -> Array:
+    """A few sections of one stretch of artery, each in one of the views that analysis takes."""
     neck = draw_neck(u, diseased=0.8)
-    scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.06))
-    carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.13), draw_axes(u)
+    scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.05))
+    carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.17), draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
     level = float(np.clip(_draw_level(u, tube, carotid.divider_mm, low, high), low, high))
-    steps = np.arange(-2.5, 3) * (spacing[0] if scanner.excites_slices else 1.7)
-    starts = crossings_mm(tube, axes[0], tube.centre_at(np.array(level)) + steps[:, None] * axes[0])
-
-    extents = np.ptp(starts @ axes.T, axis=0) + PATCH_PIXELS * PATCH_PIXEL_MM * np.array([0.45, 1, 1])
-    shape = np.ceil(extents / spacing)
-    shape[0] = len(steps) if scanner.excites_slices else shape[0]
-    middle = ((starts @ axes.T).min(axis=0) + (starts @ axes.T).max(axis=0)) / 2 @ axes
-    grid = Grid.around(middle, axes, spacing, shape)
+    count, step_mm = (STRETCH_SLICES, spacing[0]) if scanner.excites_slices else (STRETCH_MM, 1)
+    steps = (np.arange(count) - (count - 1) / 2) * step_mm
+    levels = crossing_levels_mm(tube, axes[0], tube.centre_at(np.array(level)) + steps[:, None] * axes[0])
+    grid = _grid_around(tube.centre_at(levels), axes, spacing, count if scanner.excites_slices else None)
+    plane = Plane.ACQUIRED if scanner.excites_slices or u.coin(0.1) else Plane.NORMAL
+    if plane == Plane.NORMAL:
+        along = arc_length_mm(tube.centre_at(LEVELS_MM))
+        levels = np.interp(np.interp(level, LEVELS_MM, along) + steps, along, LEVELS_MM)
+    levels = levels[(levels >= low) & (levels <= high)]
+    if not len(levels):
+        return np.zeros(0, SECTION)
     scan = Scan(scanner.acquire(neck, grid, u), grid.affine)
 
-    starts = starts[(starts[:, 2] >= low) & (starts[:, 2] <= high)]
-    if not len(starts):
-        return np.zeros(0, SECTION)
-    # Analysis knows the artery's direction only roughly, and may be asked to stay in the axial plane.
-    tangents = unit(tube.tangent_at(starts[:, 2]) + u.generator.normal(0, u(0, 0.12), starts.shape))
-    normals = np.tile(axes[0], (len(starts), 1)) if scanner.excites_slices or u.coin(0.12) else tangents
-    centres, radii = true_contours(carotid, starts, normals, SECTION_RAYS)
-    records = np.zeros(len(starts), SECTION)
-    records["image"] = [patch(scan, *plane) for plane in zip(centres, normals, tangents, strict=True)]
-    records["radii_mm"] = radii
-    return records[(radii.min(axis=(1, 2)) > 0.3) & (np.quantile(radii[:, 1], 0.95, axis=1) < REACH_MM)]
+    # Analysis knows the artery's path only roughly.
+    normals = tube.tangent_at(levels) if plane == Plane.NORMAL else np.tile(axes[0], (len(levels), 1))
+    path = true_centres_mm(carotid, tube.centre_at(levels), plane_axes(normals))
+    path += np.einsum("pi,pix->px", u.generator.normal(0, u(0, 0.25), (len(path), 2)), plane_axes(normals))
+    planes = planes_along(path if scanner.excites_slices else smoothed(path), scan, plane)
+    middling = np.hanning(len(path) + 2)[1:-1] + 0.1  # Most sections have neighbours on both sides.
+    chosen = u.generator.choice(len(path), min(SECTIONS_A_NECK, len(path)), replace=False, p=middling / middling.sum())
+    records = np.zeros(len(chosen), SECTION)
+    records["image"] = patches_along(scan, planes)[u.generator.integers(len(VIEWS), size=len(chosen)), chosen]
+    radii = records["radii_mm"] = true_radii_mm(carotid, planes.centres_mm[chosen], planes.axes[chosen], SECTION_RAYS)
+    return records[(radii.min(axis=(1, 2)) > 0.25) & (np.quantile(radii[:, 1], 0.95, axis=1) < REACH_MM)]
+
+
+def _grid_around(points_mm: Array, axes: Array, spacing_mm: Array, slices: int | None) -> Grid:
+    """Just large enough for the patches around the points."""
+    along_axes = points_mm @ axes.T
+    shape = np.ceil((np.ptp(along_axes, axis=0) + PATCH_PIXELS * PATCH_PIXEL_MM * np.array([0.3, 1, 1])) / spacing_mm)
+    shape[0] = slices or shape[0]
+    return Grid.around((along_axes.min(axis=0) + along_axes.max(axis=0)) / 2 @ axes, axes, spacing_mm, shape)
 
 
 def _draw_level(u: Chance, tube: Tube, divider_mm: float, low: float, high: float) -> float:

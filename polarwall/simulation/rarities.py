@@ -1,0 +1,48 @@
+"""What a few internal carotids have: a full loop, or a lumen so tight that the artery collapses beyond it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from polarwall.simulation.carotid import Carotid
+from polarwall.simulation.chance import Chance, bump
+from polarwall.simulation.tube import LEVELS_MM, STEP_MM
+
+LOOP_LEVELS_MM = 24.0
+LOOP_ATTEMPTS = 8
+
+
+def coiled(u: Chance, carotid: Carotid) -> Carotid:
+    """With one turn of a helix about a level axis, wherever that clears the external artery."""
+    main, external = carotid.main, carotid.external
+    there = external.outer_mm.max(axis=1) > 0
+    obstacle = KDTree(external.centre_at(LEVELS_MM[there]))
+    for _ in range(LOOP_ATTEMPTS):
+        start, radius, heading = carotid.divider_mm + u(36, 48), u(5.5, 8), u(0, 2 * np.pi)
+        done = gaussian_filter1d(((LEVELS_MM - start) / LOOP_LEVELS_MM).clip(0, 1), 1.5 / STEP_MM, mode="nearest")
+        turning = (done > 0.01) & (done < 0.99)
+        girth = float(main.outer_mm[turning].max())
+        pitch = (2 * girth + u(1, 4)) * (done - 0.5) * bump(LEVELS_MM, start + LOOP_LEVELS_MM / 2, 28) ** 2
+        pitch *= 1.2 * (1 - bump(LEVELS_MM, carotid.divider_mm, 14)) * (1 if u.coin(0.5) else -1)
+        swing = (radius * (1 - np.cos(2 * np.pi * done)) + 1j * pitch) * np.exp(1j * heading)
+        tube = replace(
+            main,
+            centres_mm=main.centres_mm + np.stack([swing.real, swing.imag], axis=1),
+            lift_mm=radius * np.sin(2 * np.pi * done) + (u(1, 4) - LOOP_LEVELS_MM) * done,
+        )
+        gaps = obstacle.query(tube.centre_at(LEVELS_MM[carotid.divider_mm + 15 < LEVELS_MM]))[0]
+        if gaps.min() > girth + 3:
+            return replace(carotid, main=tube)
+    return carotid
+
+
+def nearly_occluded(u: Chance, carotid: Carotid) -> Carotid:
+    main, level = carotid.main, carotid.divider_mm + u(5, 14)
+    collapse = u(0.3, 0.5) * expit((LEVELS_MM - level - 8) / 3)[:, None] * main.lumen_mm
+    lumen = main.lumen_mm - collapse
+    radius = lumen.mean(axis=1)
+    pinch = 1 - (1 - u(0.45, 0.7) / radius).clip(0) * bump(LEVELS_MM, level, u(2.5, 4))
+    return replace(carotid, main=replace(main, lumen_mm=lumen * pinch[:, None], outer_mm=main.outer_mm - collapse))
