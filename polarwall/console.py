@@ -17,6 +17,7 @@ COLUMNS = (
     ("Length\nmm", "length_mm", ".0f"),
     ("Marked\nmm", "marked_length_mm", ".0f"),
     ("Min lumen\nmm2", "min_lumen_area_mm2", ".1f"),
+    ("Stenosis\n%", "stenosis_percent", ".0f"),
     ("Mean wall\nmm", "mean_thickness_mm", ".2f"),
     ("Max wall\nmm", "max_thickness_mm", ".2f"),
     ("NWI\n", "nwi", ".2f"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
+from highdicom.sr import srread
 from programs import dicom_errors, orthanc, run
 from pydicom import config, dcmread
 from pydicom.sr.codedict import Collection
@@ -46,17 +47,20 @@ SOURCES = {  # The datasets, and the grid in whose slices the sections lie.
     "coarse": lambda: (classic(neck_scan(4)), neck_scan(4)),
     "one slice": lambda: (classic(THICK)[:1], Scan(THICK.voxels[..., :1], THICK.affine)),
 }
-SR_COLUMNS = {
-    ("122372", None): "lumen_volume_mm3",
-    ("397415007", "Minimum"): "min_lumen_area_mm2",
-    ("122446", None): "wall_volume_mm3",
-    ("122445", "Mean"): "mean_thickness_mm",
-    ("122445", "Maximum"): "max_thickness_mm",
-    ("THICKNESS_SD", None): "thickness_sd_mm",
-    ("NWI", None): "nwi",
-    ("UNCERTAINTY", None): "uncertainty",
-    ("LENGTH", None): "length_mm",
-    ("MARKED_LENGTH", None): "marked_length_mm",
+SR_COLUMNS = {  # The concept of each figure, for a whole artery and within the window, and its derivation.
+    "lumen_volume_mm3": ("122372", "W_LUMEN_VOLUME", None),
+    "min_lumen_area_mm2": ("397415007", "W_LUMEN_AREA", "Minimum"),
+    "stenosis_percent": ("408715008", "W_STENOSIS", None),
+    "wall_volume_mm3": ("122446", "W_WALL_VOLUME", None),
+    "mean_thickness_mm": ("122445", "W_THICKNESS", "Mean"),
+    "max_thickness_mm": ("122445", "W_THICKNESS", "Maximum"),
+    "max_thickness_position_mm": ("THICKEST_AT", "W_THICKEST_AT", None),
+    "eccentricity": ("ECCENTRICITY", "W_ECCENTRICITY", None),
+    "nwi": ("NWI", "W_NWI", None),
+    "plaque_length_mm": ("PLAQUE_LENGTH", "W_PLAQUE_LENGTH", None),
+    "uncertainty": ("UNCERTAINTY", None, None),
+    "length_mm": ("LENGTH", "W_LENGTH", None),
+    "marked_length_mm": ("MARKED_LENGTH", "W_MARKED_LENGTH", None),
 }
 
 
@@ -117,25 +121,74 @@ def test_a_scan_that_was_turned_after_reading_gets_the_same_seg(tmp_path):
     assert dcmread(tmp_path / "out/dicom/seg.dcm").Rows == 45
 
 
-def test_dcmqi_reads_the_sr_as_the_numbers_of_the_results(case, tmp_path):
-    run("tid1500reader", "--inputDICOM", case / "out/dicom/sr.dcm", "--outputMetadata", tmp_path / "sr.json")
-    report = json.loads((tmp_path / "sr.json").read_text())
-    segments = dcmread(case / "out/dicom/seg.dcm").SegmentSequence
+def assert_sr_matches_results(out, scratch):
+    run("tid1500reader", "--inputDICOM", out / "dicom/sr.dcm", "--outputMetadata", scratch / "sr.json")
+    report = json.loads((scratch / "sr.json").read_text())
     assert report["VerificationFlag"] == "UNVERIFIED"
-    for group, segment in zip(report["Measurements"], segments, strict=True):
-        assert (group["ReferencedSegment"], group["TrackingIdentifier"]) == (
-            segment.SegmentNumber,
-            segment.SegmentLabel,
-        )
-        artery = arteries_of(case / "out")[segment.SegmentLabel.rsplit(" ", 1)[0]]
+    columns = set()
+    for group, segment in zip(report["Measurements"], dcmread(out / "dicom/seg.dcm").SegmentSequence, strict=True):
+        assert group["ReferencedSegment"] == segment.SegmentNumber
+        assert group["TrackingIdentifier"] == segment.SegmentLabel
+        artery = arteries_of(out)[segment.SegmentLabel.rsplit(" ", 1)[0]]
         assert group["Laterality"]["CodeMeaning"].lower() == artery["side"]
         found = {
-            SR_COLUMNS[m["quantity"]["CodeValue"], m.get("derivationModifier", {}).get("CodeMeaning")]: float(
-                m["value"]
-            )
+            (m["quantity"]["CodeValue"], m.get("derivationModifier", {}).get("CodeMeaning")): m["value"]
             for m in group["measurementItems"]
         }
-        assert found == {name: value for name, value in artery["summary"].items() if value is not None}
+        columns.add(tuple(found))
+        assert {column: float(value) for column, value in found.items()} == {
+            (concept, derivation): artery["summary"][name]
+            for name, (concept, _, derivation) in SR_COLUMNS.items()
+            if name != "stenosis_percent" and artery["summary"][name] is not None
+        }
+    assert len(columns) == 1  # 3D Slicer fills its table by position.
+
+
+def test_dcmqi_reads_the_sr_as_the_numbers_of_the_results(case, tmp_path):
+    assert_sr_matches_results(case / "out", tmp_path)
+
+
+def test_the_sr_has_stenosis_the_window_and_intervals_and_says_why_a_stenosis_is_blank(tmp_path):
+    scan = read(store(classic(THICK), tmp_path / "in"))
+    analysis = analysis_of(scan, THICK.grid)
+    common, internal, other = analysis.arteries
+
+    def placed(artery, first_mm, interval_mm):
+        """Stretched, so that the short internal carotid reaches beyond the bulb."""
+        given = {"length_mm": 6.0, "lumen_interval_mm": interval_mm, "outer_interval_mm": 0.4}
+        sections = (replace(s, position_mm=first_mm + 6.0 * i, **given) for i, s in enumerate(artery.sections))
+        return replace(artery, sections=tuple(sections), from_bifurcation=True)
+
+    replace(analysis, arteries=(placed(common, -33, 0.3), placed(internal, 3, 0.2), other)).save(tmp_path / "out")
+    assert dicom_errors(tmp_path / "out/dicom/sr.dcm") == []
+    assert_sr_matches_results(tmp_path / "out", tmp_path)
+    report = srread(tmp_path / "out/dicom/sr.dcm")
+    groups, derived = (item.ContentSequence for item in report.ContentSequence if item.ValueType == "CONTAINER")
+    common, internal = (arteries_of(tmp_path / "out")[f"right {name}"]["summary"] for name in ("CCA", "ICA"))
+    assert (common["stenosis_percent"], common["window"]["length_mm"]) == pytest.approx((0, 10), abs=0.1)
+
+    def expected(summary, index, names=SR_COLUMNS):
+        """Each figure's interval is named after it."""
+        widths = {name.replace("_interval", ""): value for name, value in summary.items() if "_interval" in name}
+        known = {name: SR_COLUMNS[name] for name in names if SR_COLUMNS[name][index]}
+        return {(row[index], row[2]): (summary[name], widths.get(name)) for name, row in known.items()}
+
+    def found(items, site=None):
+        numbers = {}
+        for item in (item for item in items if item.ValueType == "NUM"):
+            about = {child.name.value: child for child in item.get("ContentSequence", ())}
+            derivation, interval, place = (about.get(code) for code in ("121401", "371884006", "363698007"))
+            assert interval is None or interval.unit == item.unit
+            if site is None or (place.value.value, place.ContentSequence[0].value.meaning) == (site, "Right"):
+                key = (item.name.value, derivation and derivation.value.meaning)
+                numbers[key] = (item.value, interval and interval.value)
+        return numbers
+
+    assert found(groups[0].ContentSequence) == expected(common, 0, SR_COLUMNS.keys() - {"stenosis_percent"})
+    for site, summary in (("32062004", common), ("86117002", internal)):
+        assert found(derived, site) == expected(summary, 0, ["stenosis_percent"]) | expected(summary["window"], 1)
+    comments = [item.TextValue for item in report.ContentSequence if item.ValueType == "TEXT"]
+    assert comments[-1] == "No stenosis is given for the left carotid: bifurcation not in view."
 
 
 def test_each_seg_frame_refers_to_the_source_frame_that_it_lies_on(case):
@@ -229,7 +282,7 @@ def test_overlays_lie_on_the_anatomy_with_the_patients_right_on_the_left(tmp_pat
 def test_standard_codes_are_in_the_dicom_dictionary():
     used = [*codes.ARTERIES.values(), *codes.SIDES.values(), *codes.PARTS.values()]
     used += [code for code in vars(codes).values() if isinstance(code, Code)]
-    used += [concept for concept, _, _ in codes.MEASUREMENTS.values()]
+    used += [quantity.concept for quantity in codes.MEASUREMENTS.values()]
     for scheme in ("SCT", "DCM"):
         collection = Collection(scheme)
         known = {(code.value, code.meaning.lower()) for code in map(collection.__getattr__, collection.dir())}

@@ -8,11 +8,12 @@ import numpy as np
 
 from polarwall.artery import Section
 from polarwall.geometry import Array
-from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.calibration import OF_SECTIONS, Calibration
 from polarwall.measurement.measures import measure
-from polarwall.measurement.runs import lengths_of
+from polarwall.measurement.runs import lengths_of, values_of
 
 CORRELATED_MM = 8.0  # Each further stretch of this length errs on its own, apart from what the whole study shares.
+EXTREMES = {"max_thickness_mm": ("max_thickness_mm", np.argmax), "min_lumen_area_mm2": ("lumen_area_mm2", np.argmin)}
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,14 @@ class Intervals:
 
 
 def intervals_of(section: Section, calibration: Calibration) -> Intervals:
-    return Intervals(*(calibration.section[name] * width for name, width in carried(section).items()))
+    return Intervals(*(section_interval(section, name, calibration) for name in OF_SECTIONS))
 
 
-def carried(section: Section) -> dict[str, float]:
+def section_interval(section: Section, name: str, calibration: Calibration) -> float:
+    return calibration.section[name] * _carried(section)[name]
+
+
+def _carried(section: Section) -> dict[str, float]:
     """What each measure's interval would be if each contour erred as a whole, and the two independently."""
     found, lumen_mm, outer_mm = measure(section), section.lumen_interval_mm, section.outer_interval_mm
     lumen_mm2, outer_mm2 = found.lumen_perimeter_mm * lumen_mm, found.outer_perimeter_mm * outer_mm
@@ -48,7 +53,7 @@ def mean_interval(
 ) -> float:
     """Of `mean_of` with the same arguments. Times the length, it is a volume's. One section gives its own interval."""
     lengths = lengths_of(sections, lengths_mm)
-    typical = calibration.section[name] * np.average([carried(each)[name] for each in sections], weights=lengths)
+    typical = np.average([section_interval(each, name, calibration) for each in sections], weights=lengths)
     shared = calibration.run[name] ** 2
     return float(typical * sqrt(shared + (1 - shared) / independent_stretches(lengths)))
 
@@ -60,3 +65,12 @@ def independent_stretches(lengths_mm: Array) -> float:
 def change_interval(before: Sequence[Section], after: Sequence[Section], name: str, calibration: Calibration) -> float:
     """Of the difference between two visits' means, whose errors are taken to be independent."""
     return hypot(mean_interval(before, name, calibration), mean_interval(after, name, calibration))
+
+
+def extreme_interval(sections: Sequence[Section], name: str, calibration: Calibration) -> tuple[Section, float, float]:
+    """The section that has a run's `max_thickness_mm` or `min_lumen_area_mm2`, that value, and its interval."""
+    measured, pick = EXTREMES[name]
+    values = values_of(sections, measured)
+    index = int(pick(values))
+    interval = calibration.extreme[name] * section_interval(sections[index], measured, calibration)
+    return sections[index], float(values[index]), interval

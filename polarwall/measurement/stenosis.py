@@ -3,20 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 from math import hypot
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from polarwall.artery import Artery, Name, Section, Side
 from polarwall.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import mean_interval
+from polarwall.measurement.measures import measure
 from polarwall.measurement.runs import counted, lengths_of, values_of
 
-BULB_ENDS_MM = 20.0
+BULB_ENDS_MM = 20.0  # Above the bifurcation, as are the next two.
+NARROWING_ENDS_MM = 50.0  # Further on, little artery is left beyond a narrowing to measure it against.
+REFERENCE_ENDS_MM = 70.0
 SHORTEST_REFERENCE_MM = 4.0
-COLLAPSED_MM = 2.0
-SMOOTHING_MM = 1.5
+REFERENCE_WALL_MM = 2.5  # Plaque thicker than this may narrow the lumen, which is then no reference.
+COLLAPSED_MM = 3.0
+COLLAPSED_SHARE = 0.4  # Of the common carotid's diameter.
+LONGEST_GAP_MM = 3.0  # A longer one could hide the narrowest lumen.
+SMOOTHING_MM = 2.0
+NOISE_SDS = 3.0  # Smoothing moves no diameter further than this, so that a short, tight stenosis keeps its depth.
+SD_PER_MEDIAN = 1.48  # Of the absolute values of normal noise.
 
 
 class Blank(StrEnum):
@@ -26,8 +36,9 @@ class Blank(StrEnum):
     NO_SECTIONS = "no section to measure"
     COARSE = "voxels too coarse"
     NO_BIFURCATION = "bifurcation not in view"
-    NO_REFERENCE = "internal carotid beyond the bulb not in view"
+    NO_REFERENCE = "no plaque-free internal carotid in view beyond the bulb"
     COLLAPSED = "internal carotid beyond the bulb has collapsed"
+    GAP = "part of the artery was not seen"
 
 
 @dataclass(frozen=True)
@@ -57,17 +68,21 @@ def stenosis_along(
 ) -> Stenosis:
     """`line` runs from the common into the internal carotid, with positions from the bifurcation."""
     sections = counted(line)
-    wanted = set(sections if among is None else among)
+    wanted = {each for each in (sections if among is None else among) if each.position_mm <= NARROWING_ENDS_MM}
     candidates = [index for index, section in enumerate(sections) if section in wanted]
     if not candidates:
         return Stenosis(stenosis_blank_reason=Blank.NO_SECTIONS)
-    beyond = [section for section in sections if section.position_mm >= BULB_ENDS_MM]
+    beyond = [section for section in sections if _is_reference(section)]
     if lengths_of(beyond).sum() < SHORTEST_REFERENCE_MM:
         return Stenosis(stenosis_blank_reason=Blank.NO_REFERENCE)
-    reference = float(np.median(values_of(beyond, "min_diameter_mm")))
-    if reference < COLLAPSED_MM:
+    reference = _median_diameter_mm(beyond)
+    common = [section for section in sections if section.position_mm < 0]
+    if reference < COLLAPSED_MM or (common and reference < COLLAPSED_SHARE * _median_diameter_mm(common)):
         return Stenosis(stenosis_blank_reason=Blank.COLLAPSED)
-    diameters = _profile_mm(sections)
+    if any(_is_gap(*pair) and wanted.intersection(pair) for pair in pairwise(sections)):
+        return Stenosis(stenosis_blank_reason=Blank.GAP)
+
+    diameters = _denoised_diameters_mm(sections)
     narrowest = min(candidates, key=diameters.__getitem__)
     ratio = float(diameters[narrowest] / reference)
     own, other = (mean_interval(run, "min_diameter_mm", calibration) for run in ([sections[narrowest]], beyond))
@@ -75,5 +90,25 @@ def stenosis_along(
     return Stenosis(100 * max(1 - ratio, 0), 100 * interval, sections[narrowest].position_mm, reference)
 
 
-def _profile_mm(sections: Sequence[Section]) -> Array:
-    return values_of(sections, "min_diameter_mm")
+def _is_reference(section: Section) -> bool:
+    beyond_bulb = BULB_ENDS_MM <= section.position_mm <= REFERENCE_ENDS_MM
+    return beyond_bulb and measure(section).max_thickness_mm <= REFERENCE_WALL_MM
+
+
+def _is_gap(below: Section, above: Section) -> bool:
+    """Only near the bifurcation, where stenoses are."""
+    near = below.position_mm < NARROWING_ENDS_MM and above.position_mm > -BULB_ENDS_MM
+    return near and above.position_mm - below.position_mm - (below.length_mm + above.length_mm) / 2 > LONGEST_GAP_MM
+
+
+def _median_diameter_mm(sections: Sequence[Section]) -> float:
+    return float(np.median(values_of(sections, "min_diameter_mm")))
+
+
+def _denoised_diameters_mm(sections: Sequence[Section]) -> Array:
+    """The least of many noisy diameters is too small, and would find a stenosis in every healthy artery."""
+    diameters, lengths = values_of(sections, "min_diameter_mm"), lengths_of(sections)
+    width = min(SMOOTHING_MM / np.median(lengths), len(sections))
+    change = gaussian_filter1d(diameters, width, mode="reflect") - diameters
+    most = NOISE_SDS * SD_PER_MEDIAN * np.median(np.abs(change))
+    return diameters + change.clip(-most, most)

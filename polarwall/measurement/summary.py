@@ -9,7 +9,7 @@ import numpy as np
 from polarwall.artery import Artery, Name, Section
 from polarwall.geometry import Array
 from polarwall.measurement.calibration import Calibration
-from polarwall.measurement.intervals import intervals_of, mean_interval
+from polarwall.measurement.intervals import extreme_interval, mean_interval
 from polarwall.measurement.measures import measure
 from polarwall.measurement.runs import counted, lengths_of, mean_of, values_of
 from polarwall.measurement.stenosis import Blank, Stenosis, stenosis
@@ -103,31 +103,30 @@ def _extent(sections: list[Section], lengths_mm: Array) -> dict[str, float]:
 
 
 def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration) -> dict[str, float]:
-    narrowest, length_mm = sections[values_of(sections, "lumen_area_mm2").argmin()], float(lengths_mm.sum())
-    interval_mm2 = intervals_of(narrowest, calibration).lumen_area_interval_mm2
+    narrowest, area_mm2, interval_mm2 = extreme_interval(sections, "min_lumen_area_mm2", calibration)
+    length_mm = float(lengths_mm.sum())
     return {
         "lumen_volume_mm3": length_mm * mean_of(sections, "lumen_area_mm2", lengths_mm),
         "lumen_volume_interval_mm3": length_mm * mean_interval(sections, "lumen_area_mm2", calibration, lengths_mm),
-        "min_lumen_area_mm2": measure(narrowest).lumen_area_mm2,
-        "min_lumen_area_interval_mm2": calibration.extreme["min_lumen_area_mm2"] * interval_mm2,
+        "min_lumen_area_mm2": area_mm2,
+        "min_lumen_area_interval_mm2": interval_mm2,
         "min_lumen_position_mm": narrowest.position_mm,
     }
 
 
 def _wall(sections: list[Section], lengths_mm: Array, calibration: Calibration, plaque_mm: float) -> dict[str, float]:
-    thickness_mm, length_mm = values_of(sections, "max_thickness_mm"), float(lengths_mm.sum())
-    thickest = sections[thickness_mm.argmax()]
-    interval_mm = intervals_of(thickest, calibration).max_thickness_interval_mm
+    thickest, thickness_mm, interval_mm = extreme_interval(sections, "max_thickness_mm", calibration)
+    length_mm = float(lengths_mm.sum())
     return {
         "wall_volume_mm3": length_mm * mean_of(sections, "wall_area_mm2", lengths_mm),
         "wall_volume_interval_mm3": length_mm * mean_interval(sections, "wall_area_mm2", calibration, lengths_mm),
         "mean_thickness_mm": mean_of(sections, "mean_thickness_mm", lengths_mm),
         "mean_thickness_interval_mm": mean_interval(sections, "mean_thickness_mm", calibration, lengths_mm),
-        "max_thickness_mm": measure(thickest).max_thickness_mm,
-        "max_thickness_interval_mm": calibration.extreme["max_thickness_mm"] * interval_mm,
+        "max_thickness_mm": thickness_mm,
+        "max_thickness_interval_mm": interval_mm,
         "max_thickness_position_mm": thickest.position_mm,
         "eccentricity": measure(thickest).eccentricity,
         "nwi": mean_of(sections, "nwi", lengths_mm),
         "nwi_interval": mean_interval(sections, "nwi", calibration, lengths_mm),
-        "plaque_length_mm": float(lengths_mm @ (thickness_mm > plaque_mm)),
+        "plaque_length_mm": float(lengths_mm @ (values_of(sections, "max_thickness_mm") > plaque_mm)),
     }

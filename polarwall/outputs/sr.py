@@ -1,14 +1,19 @@
 """The TID 1500 measurement report.
 
 3D Slicer shows it as a table only if there is one group for each segment, in their order and with the same columns.
-So the groups of an artery's lumen and of its wall both carry that artery's summary.
+So the groups of an artery's lumen and of its wall both carry that artery's summary. What only some arteries have,
+a stenosis and a window, follows the groups as derived measurements: highdicom cannot read a number left empty.
 """
+
+from collections.abc import Iterator
+from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
+from polarwall.artery import Artery, Name
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
 from polarwall.outputs.seg import Segment
@@ -16,16 +21,23 @@ from polarwall.outputs.tables import RESEARCH_USE, summary_of
 from polarwall.reading.source import derived_uid
 
 DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
+STENOSIS = {"stenosis_percent": codes.MEASUREMENTS["stenosis_percent"]}
+COLUMNS = {name: quantity for name, quantity in codes.MEASUREMENTS.items() if name not in STENOSIS}
 
 
 def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: Filing) -> Dataset:
     device = hd.sr.DeviceObserverIdentifyingAttributes(derived_uid(PRODUCT, __version__), PRODUCT)
+    summaries = {artery: summary_of(analysis, artery) for artery in analysis.arteries}
     report = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DEVICE, device)),
         procedure_reported=codes.MRI,
-        imaging_measurements=[_group(analysis, seg, segment, filing) for segment in segments],
+        imaging_measurements=[_group(summaries[segment.artery], seg, segment, filing) for segment in segments],
     )
-    for comment in filter(None, (RESEARCH_USE, analysis.weights.trained_on, *analysis.warnings)):
+    if derived := [each[0] for artery, summary in summaries.items() for each in _derived(artery, summary)]:
+        container = hd.sr.ContainerContentItem(codes.DERIVED, False, relationship_type="CONTAINS")
+        container.ContentSequence = derived
+        report[0].ContentSequence.append(container)
+    for comment in filter(None, _comments(analysis, summaries)):
         report[0].ContentSequence.append(hd.sr.TextContentItem(codes.COMMENT, comment, "CONTAINS"))
     return hd.sr.EnhancedSR(
         [*filing.instances, seg],
@@ -37,10 +49,9 @@ def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: F
 
 
 def _group(
-    analysis: Analysis, seg: Dataset, segment: Segment, filing: Filing
+    summary: dict[str, Any], seg: Dataset, segment: Segment, filing: Filing
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     artery = segment.artery
-    summary = summary_of(analysis, artery)
     source = hd.sr.SourceSeriesForSegmentation(filing.images[0].SeriesInstanceUID)
     return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         hd.sr.TrackingIdentifier(filing.uid(segment.label), segment.label),
@@ -48,10 +59,44 @@ def _group(
             seg.SOPClassUID, seg.SOPInstanceUID, segment.number, source_series=source
         ),
         finding_type=codes.PARTS[segment.part],
-        finding_sites=[hd.sr.FindingSite(codes.ARTERIES[artery.name], codes.SIDES[artery.side])],
-        measurements=[
-            hd.sr.Measurement(concept, summary[name], unit, derivation=derivation)
-            for name, (concept, unit, derivation) in codes.MEASUREMENTS.items()
-            if summary[name] is not None
-        ],
+        finding_sites=_sites(artery),
+        measurements=_measurements(summary, COLUMNS),
     )
+
+
+def _sites(artery: Artery) -> list[hd.sr.FindingSite]:
+    return [hd.sr.FindingSite(codes.ARTERIES[artery.name], codes.SIDES[artery.side])]
+
+
+def _derived(artery: Artery, summary: dict[str, Any]) -> Iterator[hd.sr.Measurement]:
+    yield from _measurements(summary, STENOSIS, _sites(artery))
+    if summary["window"]["length_mm"]:
+        yield from _measurements(summary["window"], codes.WINDOW_MEASUREMENTS, _sites(artery))
+
+
+def _measurements(
+    summary: dict[str, Any], quantities: dict[str, codes.Quantity], sites: list[hd.sr.FindingSite] | None = None
+) -> list[hd.sr.Measurement]:
+    measurements = []
+    for name, (concept, unit, interval, derivation, method) in quantities.items():
+        if summary[name] is None:
+            continue
+        new = hd.sr.Measurement(concept, summary[name], unit, derivation=derivation, finding_sites=sites, method=method)
+        if interval:  # highdicom's own MeasurementProperties would give it no unit.
+            width = hd.sr.NumContentItem(codes.INTERVAL, summary[interval], unit, relationship_type="HAS PROPERTIES")
+            new[0].ContentSequence = [*new[0].get("ContentSequence", ()), width]
+        measurements.append(new)
+    return measurements
+
+
+def _comments(analysis: Analysis, summaries: dict[Artery, dict[str, Any]]) -> Iterator[str]:
+    settings, weights = analysis.settings, analysis.weights
+    yield from (RESEARCH_USE, weights.trained_on, weights.calibration.calibrated_on)
+    yield (
+        f"Ranges of uncertainty are 90% intervals. Plaque is wall thicker than {settings.plaque_above_mm:g} mm. "
+        f"Near the bifurcation means within {settings.window_mm:g} mm of it."
+    )
+    yield from analysis.warnings
+    for artery, summary in summaries.items():
+        if artery.name != Name.ECA and (reason := summary["stenosis_blank_reason"]):
+            yield f"No stenosis is given for the {artery.side} {artery.name}: {reason}."
