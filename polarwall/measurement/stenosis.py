@@ -24,8 +24,8 @@ REFERENCE_WALL_MM = 2.5  # Plaque thicker than this may narrow the lumen, which 
 COLLAPSED_MM = 3.0
 COLLAPSED_SHARE = 0.4  # Of the common carotid's diameter.
 LONGEST_GAP_MM = 3.0  # A longer one could hide the narrowest lumen.
-SMOOTHING_MM = 2.0
-NOISE_SDS = 3.0  # Smoothing moves no diameter further than this, so that a short, tight stenosis keeps its depth.
+SMOOTHING_MM = 1.5
+NOISE_SDS = 4.0  # A lumen this much narrower than its neighbours is no noise, however short the narrowing.
 SD_PER_MEDIAN = 1.48  # Of the absolute values of normal noise.
 
 
@@ -82,12 +82,11 @@ def stenosis_along(
     if any(_is_gap(*pair) and wanted.intersection(pair) for pair in pairwise(sections)):
         return Stenosis(stenosis_blank_reason=Blank.GAP)
 
-    diameters = _denoised_diameters_mm(sections)
-    narrowest = min(candidates, key=diameters.__getitem__)
-    ratio = float(diameters[narrowest] / reference)
-    own, other = (mean_interval(run, "min_diameter_mm", calibration) for run in ([sections[narrowest]], beyond))
+    narrowest, diameter_mm = _narrowest(sections, np.array(candidates))
+    ratio = diameter_mm / reference
+    own, other = (mean_interval(run, "min_diameter_mm", calibration) for run in ([narrowest], beyond))
     interval = calibration.extreme["stenosis_percent"] * hypot(own, ratio * other) / reference
-    return Stenosis(100 * max(1 - ratio, 0), 100 * interval, sections[narrowest].position_mm, reference)
+    return Stenosis(100 * max(1 - ratio, 0), 100 * interval, narrowest.position_mm, reference)
 
 
 def _is_reference(section: Section) -> bool:
@@ -105,10 +104,16 @@ def _median_diameter_mm(sections: Sequence[Section]) -> float:
     return float(np.median(values_of(sections, "min_diameter_mm")))
 
 
-def _denoised_diameters_mm(sections: Sequence[Section]) -> Array:
-    """The least of many noisy diameters is too small, and would find a stenosis in every healthy artery."""
-    diameters, lengths = values_of(sections, "min_diameter_mm"), lengths_of(sections)
-    width = min(SMOOTHING_MM / np.median(lengths), len(sections))
-    change = gaussian_filter1d(diameters, width, mode="reflect") - diameters
-    most = NOISE_SDS * SD_PER_MEDIAN * np.median(np.abs(change))
-    return diameters + change.clip(-most, most)
+def _narrowest(sections: Sequence[Section], candidates: Array) -> tuple[Section, float]:
+    """The narrowest section, and the mean diameter of all those that noise does not tell apart from it.
+
+    The least of many noisy diameters would find a stenosis in every healthy artery, and the least of smoothed ones
+    would flatten a short, tight stenosis. So smoothing only chooses the sections.
+    """
+    diameters = values_of(sections, "min_diameter_mm")
+    width = min(SMOOTHING_MM / np.median(lengths_of(sections)), len(sections))
+    smooth = gaussian_filter1d(diameters, width)
+    noise = SD_PER_MEDIAN * np.median(np.abs(smooth - diameters))
+    smooth = np.minimum(smooth, diameters + NOISE_SDS * noise)
+    alike = candidates[smooth[candidates] <= smooth[candidates].min() + noise]
+    return sections[alike[diameters[alike].argmin()]], float(diameters[alike].mean())
