@@ -55,6 +55,8 @@ class Section:
     outer_sd_mm: float = 0.0
     lumen_interval_mm: float = 0.0  # Half the width of the contour's calibrated 90% interval.
     outer_interval_mm: float = 0.0
+    doubt: float = 0.0  # The area that the network leaves in doubt, over twice the wall's.
+    irregularity: float = 0.0  # The area by which the contours differ from those nearby, over twice the wall's.
     uncertainty: float = 0.0
     image_quality: float = 0.0  # The contrast between wall and lumen, over the noise.
     reasons: tuple[Reason, ...] = ()
