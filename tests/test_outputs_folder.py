@@ -68,7 +68,7 @@ def test_nothing_is_replaced_without_overwrite(earlier):
 def test_overwriting_removes_the_whole_earlier_result_and_nothing_else(earlier):
     NEW.save(earlier, overwrite=True)
     mine = {"notes.txt", "dicom", "dicom/overlay-notes.dcm"}
-    assert set(contents(earlier)) == mine | {"results.json", "sections.csv", "labels.nii.gz"}
+    assert set(contents(earlier)) == mine | {"results.json", "sections.csv", "labels.nii.gz", "report.html"}
     assert "The new result." in (earlier / "results.json").read_text()
 
 

@@ -6,7 +6,7 @@ from os import PathLike
 
 from polarwall.analysis import Analysis
 from polarwall.artery import without_rejected
-from polarwall.outputs.destination import RESULTS, check_destination, result_folder
+from polarwall.outputs.destination import REPORT, RESULTS, check_destination, result_folder
 from polarwall.outputs.labels import labels_nii_gz, paint
 from polarwall.outputs.tables import results_json, sections_csv
 
@@ -22,6 +22,8 @@ def save(analysis: Analysis, folder: str | PathLike[str], *, overwrite: bool = F
 
 def files_of(analysis: Analysis) -> dict[str, bytes]:
     """Every output, by its path in the folder."""
+    from polarwall.report import report_html  # Which itself builds on this package.
+
     results = results_json(analysis)
     kept = replace(analysis, arteries=without_rejected(analysis.arteries))
     labels = paint(kept.arteries, kept.scan)
@@ -29,6 +31,7 @@ def files_of(analysis: Analysis) -> dict[str, bytes]:
         RESULTS: results.encode(),
         "sections.csv": sections_csv(analysis).encode(),
         "labels.nii.gz": labels_nii_gz(labels, analysis.scan.grid),
+        REPORT: report_html(analysis).encode(),
     }
     if kept.scan.source.images and kept.arteries:
         from polarwall.outputs.dicom import dicom_files

@@ -1,0 +1,135 @@
+// Which section is shown and how, and the drawing of everything that depends on that.
+
+const MEASURES = {
+  mean_thickness_mm: { interval: "mean_thickness_interval_mm", decimals: 2, ofWall: true },
+  max_thickness_mm: { interval: "max_thickness_interval_mm", decimals: 1, ofWall: true },
+  wall_area_mm2: { interval: "wall_area_interval_mm2", decimals: 0, ofWall: true },
+  lumen_area_mm2: { interval: "lumen_area_interval_mm2", decimals: 0, ofWall: false },
+};
+
+class Viewer {
+  neck = new Neck(DATA.neck);
+  plots = new Map(); // By track.
+  section; // The one that is shown, if there is any.
+  anchor; // The other end of a range of sections.
+  focus; // The point in the middle of the picture. It stays when an edit moves the section's centre.
+
+  constructor() {
+    this.#take(DATA.study);
+    this.firstRange = firstRange(this.sections, this.neck.pictures);
+    this.section = this.anchor = d3.greatest(this.sections, (section) => section.counts * section.max_thickness_mm);
+    this.focus = this.section?.centre;
+    this.reset();
+  }
+
+  /** Shows a changed study, at the section nearest to `point`. */
+  load(study, point) {
+    this.#take(study);
+    const distance = (section) => Math.hypot(...minus(section.centre, point));
+    const nearest = point ? d3.least(this.sections, distance) : this.sections[0];
+    const stays = nearest && this.focus && Math.hypot(...minus(inPatient(nearest, inPlane(nearest, this.focus)), this.focus)) < 0.1;
+    [this.section, this.anchor, this.focus] = [nearest, nearest, stays && distance(nearest) < 4 ? this.focus : nearest?.centre];
+    this.drawAll();
+  }
+
+  /** With `extend`, the sections from the last one shown without it make a range. */
+  go(section, extend = false) {
+    if (!section) return;
+    if (!extend || section.track !== this.anchor.track) this.anchor = section;
+    [this.section, this.focus] = [section, section.centre];
+    this.draw();
+  }
+
+  step(by, extend) {
+    this.go(this.section?.track.sections[this.section.index + by], extend);
+  }
+
+  nextMarked() {
+    const at = this.sections.indexOf(this.section) + 1;
+    return [...this.sections.slice(at), ...this.sections.slice(0, at)].find((section) => section.needs_review);
+  }
+
+  /** At the level of the section that is shown. */
+  goToTrack(track) {
+    this.go(d3.least(track.sections, (section) => Math.abs(section.position_mm - this.section.position_mm)));
+  }
+
+  byKey(key) {
+    return this.sections.find((section) => String(section.key) === key);
+  }
+
+  get selection() {
+    const [first, last] = d3.extent([this.anchor.index, this.section.index]);
+    return this.section.track.sections.slice(first, last + 1);
+  }
+
+  /** [black, white] in the scan's units. The sliders count in widths of the first window. */
+  get range() {
+    const value = d3.scaleLinear(this.firstRange);
+    const [level, width] = ["#level", "#window"].map((slider) => find(slider).valueAsNumber);
+    return [value(level - width / 2), value(level + width / 2)];
+  }
+
+  reset() {
+    const zoom = DATA.field_mm / (2 * this.scales.reach + 6) || 1;
+    for (const [name, value] of Object.entries({ window: 1, level: 0.5, zoom })) find(`#${name}`).value = value;
+    this.drawAll();
+  }
+
+  drawAll() {
+    for (const plots of this.plots.values()) plots.drawStraightened(this.range);
+    for (const each of document.querySelectorAll(".finding")) {
+      drawThumbnail(find(".thumbnail", each), this.byKey(each.dataset.key), this.range);
+    }
+    this.draw();
+  }
+
+  draw() {
+    const { section, range, neck, tracks } = this;
+    find("#workspace").hidden = find("#hints").hidden = !section;
+    if (section) {
+      const plots = this.plots.get(section.track);
+      for (const each of this.plots.values()) each.element.classList.toggle("shown", each === plots);
+      d3.selectAll("#tabs button").attr("aria-current", (track) => track === section.track);
+      plots.showCursor(this.selection);
+      const box = boxAround(section, this.focus, DATA.field_mm / find("#zoom").value);
+      drawBearings(drawSection(find("#section"), section, box, range), section, box, plots.angle);
+      const slice = neck.sliceOf(section.centre);
+      neck.draw(find("#neck"), slice, range, tracks, { current: section, box: neck.boxAround(slice, tracks, 3) });
+      this.#describe();
+    }
+  }
+
+  #take(study) {
+    const angles = new Map([...this.plots].map(([track, plots]) => [track.title, plots.turn.value]));
+    this.tracks = loadTracks(study);
+    this.sections = this.tracks.flatMap((track) => track.sections);
+    this.scales = scalesOf(this.sections);
+    this.plots = new Map(this.tracks.map((track) => [track, new TrackPlots(track, this.scales, angles.get(track.title))]));
+    find("#tracks").replaceChildren(...[...this.plots.values()].map((plots) => plots.element));
+    const tabs = d3.select("#tabs").selectAll("button").data(this.tracks).join("button").text((track) => track.title);
+    const marked = (track) => d3.sum(track.sections, (section) => section.needs_review);
+    tabs.filter(marked).append("span").attr("class", "marked").text((track) => ` ▲ ${marked(track)}`);
+    tabs.on("click", (_, track) => this.goToTrack(track));
+    find("#next-marked").disabled = !this.sections.some((section) => section.needs_review);
+  }
+
+  #describe() {
+    const { section, range: [black, white] } = this;
+    const { side, artery, index, track, review_reason } = section;
+    const position = number(section.position_mm, 1, track.from_bifurcation);
+    const name = `${side[0].toUpperCase()}${side.slice(1)} ${artery}`;
+    find("#place").textContent = `${name}\n${position} mm · ${index + 1} of ${track.sections.length}`;
+    const state = STATES[stateOf(section)];
+    const lines = [state && `${state.symbol} ${state.text}`, ...(section.needs_review ? review_reason.split(" + ") : [])];
+    find("#state").textContent = [...lines, !section.counts && "left out of the numbers"].filter(Boolean).join("\n");
+    find("#state").classList.toggle("marked", section.needs_review);
+    const figure = d3.format(white - black > 100 ? ".0f" : ".3~g");
+    find("#levels").textContent = `W ${figure(white - black)}  L ${figure((white + black) / 2)}`;
+    for (const [name, { interval, decimals, ofWall }] of Object.entries(MEASURES)) {
+      const given = section.counts && (DATA.wall_is_measurable || !ofWall);
+      const cell = d3.select(`[data-measure=${name}]`).text(given ? number(section[name], decimals) : "–");
+      if (given) cell.append("span").attr("class", "interval").text(` ± ${number(section[interval], decimals)}`);
+    }
+  }
+}

@@ -1,0 +1,93 @@
+"""Saves each edit before the page hears that it is done.
+
+The file has a line of JSON for each edit, holding its result, so that resuming needs no network. A section that an edit
+left alone is given by its index among those before. A line that a kill cut short was never confirmed, and is dropped.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from polarwall.analysis import Edit
+from polarwall.artery import Artery, Name, Section, Side
+from polarwall.errors import InputError
+from polarwall.outputs.plain import built, plain
+from polarwall.review.edits import Arteries
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    arteries: Arteries
+    edit: Edit | None  # What led here.
+    revision: str  # Names this state: a hash of the results and of every edit since.
+    size: int  # Of the file, up to here.
+
+
+class Journal:
+    def __init__(self, path: Path, results: bytes, arteries: Arteries) -> None:
+        """`results` is the results.json that the edits apply to, and `arteries` are those in it."""
+        self.path = path
+        self.steps = [Step(arteries, None, hashlib.sha256(results).hexdigest(), 0)]
+        *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
+        try:
+            for line in lines:
+                self.steps.append(self._after(line))
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Edit {len(self.steps)} in {path} is damaged, or was made to other results. "
+                "Put back the results.json that it belongs to, or move the file away to start afresh."
+            ) from error
+        if not lines:
+            path.unlink(missing_ok=True)
+
+    @property
+    def last(self) -> Step:
+        return self.steps[-1]
+
+    def add(self, arteries: Arteries, edit: Edit) -> None:
+        before = {section: index for index, section in enumerate(_sections(self.last.arteries))}
+        listed = [vars(each) | {"sections": [before.get(s, s) for s in each.sections]} for each in arteries]
+        line = json.dumps(plain({"after": self.last.revision, "edit": edit, "arteries": listed})).encode()
+        step = self._after(line)
+        self._rewrite_from(self.last.size, line + b"\n")
+        self.steps.append(step)
+
+    def undo(self) -> None:
+        self._rewrite_from(self.steps[-2].size, b"")
+        self.steps.pop()
+
+    def _rewrite_from(self, size: int, ending: bytes) -> None:
+        try:
+            with self.path.open("ab") as file:
+                file.truncate(size)
+                file.write(ending)
+                file.flush()
+                os.fsync(file.fileno())
+            if not (size or ending):
+                self.path.unlink()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Free some space and try again."
+            ) from error
+
+    def _after(self, line: bytes) -> Step:
+        record, before = json.loads(line), _sections(self.last.arteries)
+        if record["after"] != self.last.revision:
+            raise ValueError("made to other results")
+        arteries = tuple(
+            Artery(
+                Side(each["side"]),
+                Name(each["name"]),
+                tuple(before[s] if isinstance(s, int) else built(Section, s) for s in each["sections"]),
+                bool(each["from_bifurcation"]),
+            )
+            for each in record["arteries"]
+        )
+        revision = hashlib.sha256(line).hexdigest()
+        return Step(arteries, built(Edit, record["edit"]), revision, self.last.size + len(line) + 1)
+
+
+def _sections(arteries: Arteries) -> list[Section]:
+    return [section for artery in arteries for section in artery.sections]

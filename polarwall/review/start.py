@@ -1,0 +1,64 @@
+"""Finds or makes the results that a review starts from."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from polarwall import pipeline, reading
+from polarwall.analysis import Analysis
+from polarwall.artery import Side
+from polarwall.errors import InputError, NoArteryError
+from polarwall.networks.engine import Networks
+from polarwall.outputs import check_destination
+from polarwall.outputs.destination import RESULTS, result_folder
+from polarwall.outputs.saved import read_results
+from polarwall.reading.volumes import is_volume
+from polarwall.review.session import missing_side
+from polarwall.scan import Scan
+from polarwall.settings import Settings
+
+READER = re.compile(r"[^\\=\x00-\x1f\x7f\ud800-\udfff]{1,64}")  # What a DICOM person's name may hold.
+
+
+def check_reader(name: str) -> str:
+    if not READER.fullmatch(name := name.strip()):
+        raise InputError("Give your name with --reader, in at most 64 characters and without \\ or =.")
+    return name
+
+
+def scan_with_results(
+    source: Path,
+    folder: Path,
+    series: str | None,
+    settings: Settings | None,
+    networks: Networks,
+    progress: Callable[[str], object],
+) -> Scan:
+    """Analyses it if `folder` holds no result. If no artery is found, the result is empty, for the reader to fill."""
+    result_folder(folder).check(overwrite=True)
+    progress("Reading the scan")
+    if (folder / RESULTS).exists():
+        return _analysed_before(source, folder, series, settings)
+    check_destination(folder, overwrite=False)
+    scan = reading.read(source, series, settings)
+    try:
+        analysis = pipeline.analyze(scan, settings=settings, bundle=networks, progress=progress)
+    except NoArteryError:
+        analysis = Analysis(scan, (), settings or Settings(), networks.weights, tuple(map(missing_side, Side)))
+    progress("Writing the results")
+    analysis.save(folder)
+    return scan
+
+
+def _analysed_before(source: Path, folder: Path, series: str | None, settings: Settings | None) -> Scan:
+    saved = read_results(folder)
+    if settings not in (None, saved.settings):
+        raise InputError(f"{folder} was analysed with other settings. Leave out --settings, or choose another folder.")
+    remedy = "Give the input that was analysed, or choose another folder."
+    try:
+        scan = reading.read(source, series or (None if is_volume(source) else saved.scan.series_uid), saved.settings)
+    except InputError as error:
+        raise InputError(f"Cannot read the scan that {folder} was made from. {remedy}\n{error}") from error
+    if scan.source.series_uid != saved.scan.series_uid or not saved.scan.describes(scan):
+        raise InputError(f"{folder} holds the results of another scan. {remedy}")
+    return scan
