@@ -49,7 +49,7 @@ class SeriesRule:
 @dataclass(frozen=True)
 class Settings:
     plane: Plane = Plane.NORMAL
-    review_above: float = 0.175  # A section whose uncertainty is higher is marked for review.
+    review_above: float | None = None  # A section whose uncertainty is higher is marked. None takes the bundle's.
     plaque_above_mm: float = 2.0  # A thicker wall is plaque.
     window_mm: float = 10.0  # How far the window reaches on either side of the bifurcation.
     series: SeriesRule = SeriesRule()

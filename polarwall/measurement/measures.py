@@ -1,7 +1,7 @@
 """What is measured on one section. docs/measurements.md defines each term."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from polarwall.artery import Section
 from polarwall.geometry import Array, plane_axes
@@ -32,8 +32,16 @@ def thickness_mm(section: Section) -> Array:
     return distances_mm(*flattened(section))
 
 
-@lru_cache(maxsize=4096)  # Every output asks for the same sections.
+_measured: WeakKeyDictionary[Section, Measures] = WeakKeyDictionary()  # Every output asks for the same sections.
+
+
 def measure(section: Section) -> Measures:
+    if section not in _measured:
+        _measured[section] = _measure(section)
+    return _measured[section]
+
+
+def _measure(section: Section) -> Measures:
     lumen, outer = flattened(section)
     lumen_area, outer_area = float(area_mm2(lumen)), float(area_mm2(outer))
     thickness, lengths = distances_mm(lumen, outer), point_lengths_mm(lumen)

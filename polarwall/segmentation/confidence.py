@@ -3,55 +3,113 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from polarwall.artery import Reason, Section
-from polarwall.geometry import Array
+from polarwall.geometry import Array, ray_directions
+from polarwall.measurement.calibration import calibrated
 from polarwall.networks.engine import Networks
+from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS
 from polarwall.scan import Scan
 from polarwall.segmentation.rays import Rays
 from polarwall.settings import Settings
 
 SURE_SCORE = 0.5  # Below this, a lumen is as likely another vessel's.
+NEIGHBOURS = 10  # Sections on either side.
+NEARBY_MM = 3.5  # The standard deviation of their weights.
+OWN_SHARE = 1 / 3  # Errors run on along an artery, so a section's neighbours say more of its error than it does.
+LONE_WEIGHT = 0.1  # With less than this of neighbours, a section is taken to be as irregular as it is in doubt.
+INSIDE_LUMEN = np.array([0.25, 0.45, 0.65])  # Shares of the lumen's radius at which the blur of the wall is slight.
+HIGHEST_QUALITY = 100.0  # For an image without noise.
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
     """What the sections of one centreline were drawn from, in their order."""
 
-    patches: Array  # [section, context, row, column]
+    patches: Array  # [section, context, row, column], not averaged along the artery.
     rays: Rays
     scores: Array  # [section]: the centreline's.
 
 
 def judge(sections: list[Section], seen: Seen, scan: Scan, networks: Networks, settings: Settings) -> list[Section]:
     """The sections of one centreline, with their scores, intervals and reasons for review."""
-    rays = seen.rays
-    sd, uncertainty = rays.sd_mm.mean(axis=-1), _uncertainty(rays)
+    calibration = networks.weights.calibration
+    scores = _scores(seen, _Neighbours.at(np.array([section.position_mm for section in sections])))
+    sections = [
+        calibrated(replace(section, **{name: float(each[index]) for name, each in scores.items()}), calibration)  # type: ignore[arg-type]
+        for index, section in enumerate(sections)
+    ]
+    threshold = calibration.review_above if settings.review_above is None else settings.review_above
     marks: dict[Reason, Array] = {
-        Reason.UNCERTAIN: uncertainty > settings.review_above,
+        Reason.UNCERTAIN: np.array([section.uncertainty > threshold for section in sections]),
         Reason.INTERPOLATED: seen.scores == 0,
         Reason.DOUBTFUL: (seen.scores > 0) & (seen.scores < SURE_SCORE),
         Reason.CUT: np.any(~scan.grid.contains([section.outer_mm for section in sections]), axis=1),
         Reason.COARSE: np.full(len(sections), not scan.wall_is_measurable),
     }
     return [
-        replace(
-            section,
-            lumen_consistency=float(rays.consistency[index, 0]),
-            wall_consistency=float(rays.consistency[index, 1]),
-            lumen_sd_mm=float(sd[index, 0]),
-            outer_sd_mm=float(sd[index, 1]),
-            lumen_interval_mm=1.645 * float(sd[index, 0]),
-            outer_interval_mm=1.645 * float(sd[index, 1]),
-            uncertainty=float(uncertainty[index]),
-            reasons=tuple(reason for reason, marked in marks.items() if marked[index]),
-        )
+        replace(section, reasons=tuple(reason for reason, marked in marks.items() if marked[index]))
         for index, section in enumerate(sections)
     ]
 
 
-def _uncertainty(rays: Rays) -> Array:
-    """The wall Dice that the section is expected to lose: the area in doubt over twice the wall's area."""
-    doubt = np.sqrt(2 / np.pi) * (rays.sd_mm * rays.radii_mm).sum(axis=(1, 2))
+@dataclass(frozen=True, eq=False)
+class _Neighbours:
+    """[section, neighbour] each."""
+
+    indices: Array
+    weights: Array
+
+    @staticmethod
+    def at(positions_mm: Array) -> "_Neighbours":
+        own = np.arange(len(positions_mm))[:, None]
+        indices = own + np.delete(np.arange(-NEIGHBOURS, NEIGHBOURS + 1), NEIGHBOURS)
+        within = indices.clip(0, len(own) - 1)
+        weights = np.exp(-0.5 * ((positions_mm[within] - positions_mm[own]) / NEARBY_MM) ** 2)
+        return _Neighbours(within, weights * (within == indices))
+
+    def mean(self, values: Array, own_weight: float) -> Array:
+        flat = values.reshape(len(values), -1)
+        total = np.einsum("sn,snv->sv", self.weights, flat[self.indices]) + own_weight * flat
+        return (total / (self.weights.sum(axis=1, keepdims=True) + own_weight)).reshape(values.shape)
+
+    def blend(self, values: Array) -> Array:
+        return OWN_SHARE * values + (1 - OWN_SHARE) * self.mean(values, own_weight=1)
+
+
+def _scores(seen: Seen, nearby: _Neighbours) -> dict[str, Array]:
+    """By the field of Section that each fills."""
+    rays = seen.rays
+    sd_mm = nearby.blend(rays.sd_mm.mean(axis=-1))
+    doubt = _share_of_wall(np.sqrt(2 / np.pi) * rays.sd_mm, rays)
+    departure = _share_of_wall(np.abs(rays.radii_mm - nearby.mean(rays.radii_mm, own_weight=1e-6)), rays)
+    company = nearby.weights.sum(axis=1)
+    contrast, noise = (nearby.blend(each) for each in _contrast_and_noise(seen))
+    return {
+        "lumen_consistency": rays.consistency[:, 0],
+        "wall_consistency": rays.consistency[:, 1],
+        "lumen_sd_mm": sd_mm[:, 0],
+        "outer_sd_mm": sd_mm[:, 1],
+        "doubt": nearby.blend(doubt),
+        "irregularity": nearby.blend((company * departure + LONE_WEIGHT * doubt) / (company + LONE_WEIGHT)),
+        "image_quality": (contrast / np.maximum(noise, np.finfo(np.float32).tiny)).clip(0, HIGHEST_QUALITY),
+    }
+
+
+def _share_of_wall(shifts_mm: Array, rays: Rays) -> Array:
+    """The wall Dice lost if contours move this far [section, boundary, ray]: the area swept over twice the wall's."""
     lumen, outer = np.square(rays.radii_mm).sum(axis=2).T
-    return np.minimum(doubt / (outer - lumen), 1)
+    return np.minimum((shifts_mm * rays.radii_mm).sum(axis=(1, 2)) / (outer - lumen), 1)
+
+
+def _contrast_and_noise(seen: Seen) -> tuple[Array, Array]:
+    """The signal in the middle of the wall less the lumen's, and the standard deviation of the lumen's."""
+    radii = seen.rays.radii_mm
+    rings_mm = np.concatenate([radii.mean(axis=1, keepdims=True), radii[:, :1] * INSIDE_LUMEN[:, None]], axis=1)
+    points_mm = seen.rays.origins_mm[:, None, None] + rings_mm[..., None] * ray_directions(RAYS)
+    columns, rows = np.moveaxis(points_mm / PATCH_PIXEL_MM + (PATCH_PIXELS - 1) / 2, -1, 0)
+    own = np.broadcast_to(np.arange(len(radii))[:, None, None], rows.shape)
+    signal = map_coordinates(seen.patches[:, PATCH_CONTEXT // 2], [own, rows, columns], float, order=1, mode="nearest")
+    wall, lumen = signal[:, 0], signal[:, 1:]
+    return wall.mean(axis=1) - lumen.mean(axis=(1, 2)), lumen.std(axis=(1, 2))

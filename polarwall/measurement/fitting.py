@@ -1,0 +1,120 @@
+"""Fits a calibration to pairs of found and true sections, level by level, from the contours up.
+
+The calibration that it starts from counts as about one more patient. So a few patients widen intervals that are too
+narrow for them almost at once, and narrow them only slowly.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import ceil
+from statistics import NormalDist
+
+import numpy as np
+
+from polarwall.evaluation.dice import lumen_and_wall_dice
+from polarwall.geometry import Array
+from polarwall.measurement import errors
+from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, Law, calibrated, evidence
+from polarwall.measurement.errors import Pairs
+from polarwall.measurement.intervals import independent_stretches
+from polarwall.measurement.runs import counts, lengths_of
+
+WITHIN_PATIENT = 0.25  # The correlation between one patient's errors. However many they are, they count as under 4.
+PRIOR_WEIGHT = 4.0  # In independent errors.
+POWER_STIFFNESS = 5.0  # The variance of an error's logarithm, over that of the change expected in a power.
+PRIOR_RATIOS = np.array([NormalDist().inv_cdf(p) for p in np.linspace(0.5, 1, 201)[1:-1]]) / NORMAL_SDS
+ENOUGH_PAIRS = 50  # Of one patient, to fit a law. More would only take longer.
+LEAST_ERROR = 0.01  # In mm or in Dice. Smaller ones are all alike.
+LEAST_FACTOR = 0.05
+DECIMALS = 4  # As results.json keeps them.
+
+
+def fit_calibration(patients: Sequence[Pairs], prior: Calibration, calibrated_on: str) -> Calibration:
+    """The found sections must be as the bundle's networks outlined them, and not have been corrected."""
+    patients = [kept for pairs in patients if (kept := [pair for pair in pairs if counts(pair[0])])]
+    if not patients:
+        return prior
+    some = [pairs[:: ceil(len(pairs) / ENOUGH_PAIRS)] for pairs in patients]
+    fitted = replace(
+        prior,
+        calibrated_on=calibrated_on,
+        uncertainty=_uncertainty_law(some, prior.uncertainty),
+        lumen_interval_mm=_contour_law(some, "lumen", prior.lumen_interval_mm),
+        outer_interval_mm=_contour_law(some, "outer", prior.outer_interval_mm),
+    )
+    patients = [recalibrated(pairs, fitted) for pairs in patients]
+    fitted = replace(fitted, section=_factors(fitted.section, errors.section_ratios, patients, fitted))
+    fitted = replace(fitted, run=_factors(fitted.run, _shared_ratios, patients, fitted))
+    return replace(fitted, extreme=_factors(fitted.extreme, errors.extreme_ratios, patients, fitted))
+
+
+def recalibrated(pairs: Pairs, calibration: Calibration) -> Pairs:
+    return [(calibrated(found, calibration), truth) for found, truth in pairs]
+
+
+def _uncertainty_law(patients: Sequence[Pairs], prior: Law) -> Law:
+    """Scaled so that its mean is the mean wall Dice lost."""
+    lost = [np.array([1 - lumen_and_wall_dice(*pair)[1] for pair in pairs]) for pairs in patients]
+    law, weights = _with_powers(prior, patients, lost), _weights(lost)
+    expected = weights @ [law(found) for pairs in patients for found, _ in pairs]
+    trust = weights.sum() / (weights.sum() + PRIOR_WEIGHT)
+    return replace(law, factor=_rounded(law.factor * (1 + trust * (weights @ np.concatenate(lost) / expected - 1))))
+
+
+def _contour_law(patients: Sequence[Pairs], contour: str, prior: Law) -> Law:
+    distances = [[errors.contour_errors_mm(pair, contour) for pair in pairs] for pairs in patients]
+    law = _with_powers(prior, patients, [np.array([np.quantile(each, LEVEL) for each in own]) for own in distances])
+    ratios = [
+        np.concatenate([each / law(found) for each, (found, _) in zip(own, pairs, strict=True)])
+        for own, pairs in zip(distances, patients, strict=True)
+    ]
+    return replace(law, factor=_rounded(law.factor * _widening(ratios)))
+
+
+def _with_powers(prior: Law, patients: Sequence[Pairs], sizes: list[Array]) -> Law:
+    """Ridge regression on logarithms, towards the prior's powers. A typical section's prediction stays as it was."""
+    found, weights = [section for pairs in patients for section, _ in pairs], _weights(sizes)
+    logs = np.log([list(evidence(section).values()) for section in found])
+    typical = np.average(logs, axis=0, weights=weights)
+    surprise = np.log(np.concatenate(sizes).clip(LEAST_ERROR) / [prior(section) for section in found])
+    weighted = (logs - typical).T * weights
+    change = np.linalg.solve(weighted @ (logs - typical) + POWER_STIFFNESS * np.eye(len(EVIDENCE)), weighted @ surprise)
+    powers = {name: round(prior.powers[name] + float(by), DECIMALS) for name, by in zip(EVIDENCE, change, strict=True)}
+    return Law(prior.factor * float(np.exp(-typical @ change)), powers)
+
+
+def _factors(
+    factors: dict[str, float],
+    ratios: Callable[[Pairs, str, Calibration], Array],
+    patients: Sequence[Pairs],
+    calibration: Calibration,
+) -> dict[str, float]:
+    return {
+        name: _rounded(factor * _widening([ratios(pairs, name, calibration) for pairs in patients]))
+        for name, factor in factors.items()
+    }
+
+
+def _shared_ratios(pairs: Pairs, name: str, calibration: Calibration) -> Array:
+    """The shared part of the interval that would just cover each run's error, over the present one."""
+    own = np.array([1 / independent_stretches(lengths_of(found)) for found, _ in errors.runs_in(pairs)])
+    shared = calibration.run[name] ** 2
+    variance = errors.run_ratios(pairs, name, calibration) ** 2 * (shared + (1 - shared) * own)
+    return np.sqrt(((variance - own) / (1 - own)).clip(0) / shared)
+
+
+def _widening(ratios: list[Array]) -> float:
+    """By how much intervals must widen to hold 90% of a blend: each patient's errors, and those the prior expects."""
+    if not sum(map(len, ratios)):
+        return 1.0
+    weights = np.concatenate([_weights(ratios), np.full(len(PRIOR_RATIOS), PRIOR_WEIGHT / len(PRIOR_RATIOS))])
+    return float(np.quantile(np.concatenate([*ratios, PRIOR_RATIOS]), LEVEL, weights=weights, method="inverted_cdf"))
+
+
+def _weights(patients: list[Array]) -> Array:
+    """How many independent errors each of the patients' errors is worth."""
+    return np.concatenate([np.full(len(own), 1 / (1 + (len(own) - 1) * WITHIN_PATIENT)) for own in patients])
+
+
+def _rounded(factor: float) -> float:
+    return round(max(float(factor), LEAST_FACTOR), DECIMALS)
