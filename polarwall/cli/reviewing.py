@@ -45,3 +45,22 @@ def review(
         console.show_analysis(session.finished, output)
     elif session.edits:
         typer.echo(f"Your edits are saved, but the outputs in {output} change only when you finish the review.")
+
+
+@app.command()
+def compare(
+    baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help="The folder of the earlier visit's results.")],
+    follow_up: Annotated[Path, typer.Argument(metavar="FOLLOW_UP", help="The folder of the later visit's.")],
+    output: Output,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure how the walls changed between two analysed visits."""
+    from polarwall import comparison
+    from polarwall.comparison.writing import NO_FINDING, sentence
+
+    compared = comparison.compare(baseline, follow_up, output, overwrite=overwrite)
+    for line in [sentence(compared, stretch) for stretch in compared.findings] or [NO_FINDING]:
+        typer.echo(line.replace("−", "-"))  # Windows cannot write a true minus to a pipe.
+    for warning in compared.warnings:
+        typer.echo(f"Warning: {warning}")
+    typer.echo(f"Results are in {output}")

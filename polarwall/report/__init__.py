@@ -66,6 +66,7 @@ def _section(section: Section, calibration: Calibration) -> dict[str, Any]:
     return row_of(section, calibration) | {
         "counts": counts(section),
         "picture": picture_name(section),
+        "normal": plain(section.normal),
         "axes": plain(axes),
         "lumen": _steps((section.lumen_mm - section.centre_mm) @ axes.T),
         "outer": _steps((section.outer_mm - section.centre_mm) @ axes.T),

@@ -44,7 +44,7 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
         measured = [artery for artery, summary in among.items() if getattr(summary, name) is not None]
         if not measured:
             return None
-        artery = max(measured, key=lambda each: sign * getattr(among[each], name))
+        artery = max(measured, key=lambda a: (sign * getattr(among[a], name), -(among[a].min_lumen_area_mm2 or 0)))
         index = [section.position_mm for section in artery.sections].index(getattr(among[artery], position))
         return Finding(artery, among[artery], artery.sections[index], (analysis.arteries.index(artery), index))
 

@@ -25,7 +25,7 @@ function onWheel(element, step) {
 }
 
 function pressButtonOf(event) {
-  if (event.altKey || event.target.matches("select, input") && event.key.startsWith("Arrow") || event.target.matches("select")) return;
+  if (event.altKey || event.target.matches(event.key.startsWith("Arrow") ? "select, input" : "select")) return;
   const key = (event.ctrlKey || event.metaKey ? "Control+" : "") + (event.key.length > 1 ? event.key : event.key.toLowerCase());
   const button = find(`[data-keys~="${CSS.escape(key)}"]`, find("dialog[open]") ?? document);
   if (!button?.checkVisibility() || button.disabled) return;
@@ -40,11 +40,14 @@ function connectControls(viewer) {
     "next-marked": () => viewer.go(viewer.nextMarked()),
     "next-track": () => viewer.goToTrack(viewer.tracks[(viewer.tracks.indexOf(viewer.section.track) + 1) % viewer.tracks.length]),
     contours: () => find("#contours").setAttribute("aria-pressed", !document.body.classList.toggle("bare")),
-    reset: () => viewer.reset(),
+    fit: () => viewer.setRange(fittedRange([viewer.section])),
   };
   for (const [id, act] of Object.entries(clicks)) find(`#${id}`).addEventListener("click", act);
   document.addEventListener("keydown", pressButtonOf);
   document.addEventListener("pointerup", ({ target }) => target.type === "range" && target.blur()); // Frees the arrows.
+  const plotAll = () => viewer.tracks.forEach((track) => viewer.plotsOf(track));
+  addEventListener("load", () => setTimeout(plotAll)); // So that their images are ready for the printer.
+  addEventListener("beforeprint", plotAll);
   addEventListener("beforeprint", () => d3.selectAll("details").property("open", true));
 
   find("#numbers").addEventListener("click", ({ target }) => {
@@ -60,7 +63,7 @@ function connectControls(viewer) {
 }
 
 function connectPlots(viewer) {
-  const plots = () => viewer.plots.get(viewer.section.track);
+  const plots = () => viewer.plotsOf(viewer.section.track);
   find("#tracks").addEventListener("pointerdown", (start) => {
     if (start.button || !start.target.closest("svg")) return;
     const go = (event) => viewer.go(plots().sectionAt(event), event.shiftKey);

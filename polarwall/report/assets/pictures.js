@@ -35,17 +35,22 @@ class Picture {
   }
 }
 
-/** A canvas with a pixel for each value. `colour` gives [red, green, blue], and NaN stays clear. */
-function canvasOf(values, columns, colour) {
+/** 256 opaque pixels, as a canvas stores them. */
+function paletteOf(interpolate) {
+  const colours = d3.quantize(interpolate, 256).map((colour) => d3.rgb(colour));
+  return new Uint32Array(Uint8Array.from(colours.flatMap(({ r, g, b }) => [r, g, b, 255])).buffer);
+}
+
+const GREYS = paletteOf(d3.interpolateRgb("black", "white"));
+
+/** A canvas with a pixel for each value. The palette spans `low` to `high`, and NaN stays clear. */
+function canvasOf(values, columns, [low, high], palette = GREYS) {
   const image = new ImageData(columns, values.length / columns);
-  values.forEach((value, at) => Number.isNaN(value) || image.data.set([...colour(value), 255], 4 * at));
+  const pixels = new Uint32Array(image.data.buffer);
+  values.forEach((value, at) => (pixels[at] = palette[clamp(Math.round((255 * (value - low)) / (high - low)), 0, 255)] ?? 0));
   const canvas = Object.assign(document.createElement("canvas"), { width: image.width, height: image.height });
   canvas.getContext("2d").putImageData(image, 0, 0);
   return canvas;
-}
-
-function greyOf([black, white]) {
-  return (value) => Array(3).fill((255 * (value - black)) / (white - black));
 }
 
 /** Fills `canvas` with the part [x, y, width, height] of a picture, in its pixels. */
@@ -54,11 +59,11 @@ function paint(canvas, picture, range, [x, y, width, height], longerSide) {
   Object.assign(canvas, { width: width * scale, height: height * scale });
   const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
   context.setTransform(scale, 0, 0, scale, -x * scale, -y * scale);
-  context.drawImage(canvasOf(picture.values, picture.columns, greyOf(range)), 0, 0);
+  context.drawImage(canvasOf(picture.values, picture.columns, range), 0, 0);
 }
 
-/** [black, white] that shows the wall well, even beside bright fat. */
-function firstRange(sections, neck) {
+/** [black, white] that shows the wall well, even beside bright fat. With no sections, it suits the `neck`. */
+function fittedRange(sections, neck) {
   const shown = sections.length ? sections.map((section) => section.picture) : neck;
   const some = shown.flatMap((picture) => d3.range(0, picture.values.length, 37).map((at) => picture.values[at]));
   const walls = sections.flatMap(({ picture, lumen, outer }) =>

@@ -6,9 +6,8 @@ const CUT_ACROSS_MM = [-0.35, 0, 0.35]; // The cut is about a voxel thick, which
 const UNROLLED_ROWS = 48;
 const THICKEST_COLOUR_MM = 4; // The same in every report, so that they can be compared by eye.
 const ANTERIOR = -Math.PI / 2;
-const VIRIDIS = d3.quantize(d3.interpolateViridis, 256).map((hex) => d3.rgb(hex)).map(({ r, g, b }) => [r, g, b]);
+const VIRIDIS = paletteOf(d3.interpolateViridis);
 
-const thicknessColour = (mm) => VIRIDIS[clamp(Math.round((255 * mm) / THICKEST_COLOUR_MM), 0, 255)];
 const extentOf = (sections) => [startOf(sections[0]), endOf(sections.at(-1))];
 
 /** Values row by row, blended between neighbouring sections, and NaN where there is none. */
@@ -32,12 +31,12 @@ function stripOf(sections, columnOf) {
 }
 
 /** A plot's mark that shows a strip over the plot's whole height. */
-function stripMark(sections, values, colour) {
+function stripMark(sections, values, range, palette) {
   return (_, { x }, __, { marginTop, marginBottom, height }) => {
     const [left, right] = extentOf(sections).map(x);
     return d3
       .create("svg:image")
-      .attr("href", canvasOf(values, STRIP_COLUMNS, colour).toDataURL())
+      .attr("href", canvasOf(values, STRIP_COLUMNS, range, palette).toDataURL())
       .attr("preserveAspectRatio", "none")
       .attr("x", left)
       .attr("y", marginTop)

@@ -2,7 +2,7 @@
 
 const BOUNDARIES = ["lumen", "outer"];
 const LETTERS = ["RL", "AP", "FH"]; // The two ends of each patient axis.
-const JOINED_WITHIN = 1.5; // Sections further apart than this many of their lengths have a gap between them.
+const JOINED_WITHIN = 1.5; // Sections whose planes are further apart than this many of their lengths have a gap between them.
 const OBLIQUE = 0.4; // A direction with this much of a second axis gets that one's letter too.
 
 const dot = (a, b) => d3.sum(a, (value, index) => value * b[index]);
@@ -37,7 +37,7 @@ const inPatient = (section, point) => towards(section, point).map((value, index)
 const onRay = (angle, radius = 1) => [radius * Math.cos(angle), radius * Math.sin(angle)];
 const startOf = (section) => section.position_mm - section.length_mm / 2;
 const endOf = (section) => section.position_mm + section.length_mm / 2;
-const joined = (a, b) => b.position_mm - a.position_mm <= (JOINED_WITHIN * (a.length_mm + b.length_mm)) / 2;
+const joined = (a, b) => Math.abs(dot(minus(b.centre, a.centre), a.normal)) <= (JOINED_WITHIN * (a.length_mm + b.length_mm)) / 2;
 
 /** Such as "A", or "AL" for a direction between anterior and left. */
 function lettersOf(direction) {

@@ -1,6 +1,7 @@
 // The plots along one artery.
 
 const SHORTEST_NAMED_PX = 40;
+const LEAST_REACH_MM = 9; // Of the straightened view, on either side of the centre.
 
 class TrackPlots {
   /** `scales` are shared by all tracks, so that the sides can be compared by eye. */
@@ -34,7 +35,9 @@ class TrackPlots {
   }
 
   drawStraightened(range) {
-    const { track: { sections }, scales: { reach }, rows, angle } = this;
+    const { track: { sections }, rows, angle } = this;
+    const radii = d3.cross(sections, [0, Math.PI], (section, turn) => crossing(section.outer, angle + turn).radius);
+    const reach = clamp(Math.ceil(d3.max(radii) + 1), LEAST_REACH_MM, DATA.field_mm / 2);
     const edge = (boundary, sign) => ({
       x: (section) => section?.position_mm,
       y: (section) => section && sign * crossing(section[boundary], angle + (sign < 0 ? Math.PI : 0)).radius,
@@ -47,7 +50,7 @@ class TrackPlots {
       y: { domain: [-reach, reach], ticks, tickFormat: (mm) => (Math.abs(mm) === reach ? letters(Math.sign(mm)) : Math.abs(mm)) },
       marks: [
         Plot.frame({ fill: "#000" }),
-        stripMark(sections, straightened(sections, angle, reach), greyOf(range)),
+        stripMark(sections, straightened(sections, angle, reach), range),
         d3.cross(BOUNDARIES, [1, -1], (boundary, sign) =>
           Plot.line(rows, { ...edge(boundary, sign), stroke: `var(--${boundary})`, strokeWidth: 1.2, clip: true, className: "contour" }),
         ),
@@ -94,7 +97,7 @@ class TrackPlots {
     this.#plot("unrolled", {
       height: 85,
       y: { domain: [4, 0], ticks: d3.range(5), tickFormat: (quarter) => "ALPRA"[quarter] },
-      marks: [stripMark(sections, unrolled(sections), thicknessColour)],
+      marks: [stripMark(sections, unrolled(sections), [0, THICKEST_COLOUR_MM], VIRIDIS)],
     });
   }
 
@@ -112,7 +115,6 @@ function scalesOf(sections) {
   const top = (least, read) => 1.12 * Math.max(least, d3.max(counted, read) ?? 0);
   return {
     domain: [d3.min(sections, startOf), d3.max(sections, endOf)],
-    reach: clamp(Math.ceil(d3.quantile(sections, 0.98, reachOf) + 2), 8, DATA.field_mm / 2),
     thickness: top(3, (section) => section.max_thickness_mm),
     area: top(40, (section) => Math.max(section.lumen_area_mm2, section.wall_area_mm2)),
   };

@@ -9,17 +9,18 @@ const MEASURES = {
 
 class Viewer {
   neck = new Neck(DATA.neck);
-  plots = new Map(); // By track.
+  plots = new Map(); // By track, for those drawn so far.
+  turns = new Map(); // By a track's title: the angle of its straightened view before the last edit.
   section; // The one that is shown, if there is any.
   anchor; // The other end of a range of sections.
   focus; // The point in the middle of the picture. It stays when an edit moves the section's centre.
 
   constructor() {
     this.#take(DATA.study);
-    this.firstRange = firstRange(this.sections, this.neck.pictures);
+    this.firstRange = fittedRange(this.sections, this.neck.pictures);
     this.section = this.anchor = d3.greatest(this.sections, (section) => section.counts * section.max_thickness_mm);
     this.focus = this.section?.centre;
-    this.reset();
+    this.setRange(this.firstRange);
   }
 
   /** Shows a changed study, at the section nearest to `point`. */
@@ -70,17 +71,25 @@ class Viewer {
     return [value(level - width / 2), value(level + width / 2)];
   }
 
-  reset() {
-    const zoom = DATA.field_mm / (2 * this.scales.reach + 6) || 1;
-    for (const [name, value] of Object.entries({ window: 1, level: 0.5, zoom })) find(`#${name}`).value = value;
+  setRange(range) {
+    const [black, white] = range.map(d3.scaleLinear(this.firstRange, [0, 1]));
+    find("#window").value = white - black;
+    find("#level").value = (white + black) / 2;
     this.drawAll();
+  }
+
+  /** Drawn when first asked for, so that an edit waits for one track only. */
+  plotsOf(track) {
+    if (!this.plots.has(track)) {
+      this.plots.set(track, new TrackPlots(track, this.scales, this.turns.get(track.title)));
+      this.plots.get(track).drawStraightened(this.range);
+      find("#tracks").append(...this.tracks.flatMap((each) => this.plots.get(each)?.element ?? []));
+    }
+    return this.plots.get(track);
   }
 
   drawAll() {
     for (const plots of this.plots.values()) plots.drawStraightened(this.range);
-    for (const each of document.querySelectorAll(".finding")) {
-      drawThumbnail(find(".thumbnail", each), this.byKey(each.dataset.key), this.range);
-    }
     this.draw();
   }
 
@@ -88,11 +97,12 @@ class Viewer {
     const { section, range, neck, tracks } = this;
     find("#workspace").hidden = find("#hints").hidden = !section;
     if (section) {
-      const plots = this.plots.get(section.track);
+      const plots = this.plotsOf(section.track);
       for (const each of this.plots.values()) each.element.classList.toggle("shown", each === plots);
       d3.selectAll("#tabs button").attr("aria-current", (track) => track === section.track);
       plots.showCursor(this.selection);
-      const box = boxAround(section, this.focus, DATA.field_mm / find("#zoom").value);
+      const field = Math.max(DATA.field_mm / find("#zoom").value, 2 * reachOf(section) + 1);
+      const box = boxAround(section, this.focus, field);
       drawBearings(drawSection(find("#section"), section, box, range), section, box, plots.angle);
       const slice = neck.sliceOf(section.centre);
       neck.draw(find("#neck"), slice, range, tracks, { current: section, box: neck.boxAround(slice, tracks, 3) });
@@ -101,17 +111,18 @@ class Viewer {
   }
 
   #take(study) {
-    const angles = new Map([...this.plots].map(([track, plots]) => [track.title, plots.turn.value]));
+    for (const [track, plots] of this.plots) this.turns.set(track.title, plots.turn.value);
+    this.plots.clear();
     this.tracks = loadTracks(study);
     this.sections = this.tracks.flatMap((track) => track.sections);
     this.scales = scalesOf(this.sections);
-    this.plots = new Map(this.tracks.map((track) => [track, new TrackPlots(track, this.scales, angles.get(track.title))]));
-    find("#tracks").replaceChildren(...[...this.plots.values()].map((plots) => plots.element));
+    find("#tracks").replaceChildren();
     const tabs = d3.select("#tabs").selectAll("button").data(this.tracks).join("button").text((track) => track.title);
     const marked = (track) => d3.sum(track.sections, (section) => section.needs_review);
     tabs.filter(marked).append("span").attr("class", "marked").text((track) => ` ▲ ${marked(track)}`);
     tabs.on("click", (_, track) => this.goToTrack(track));
     find("#next-marked").disabled = !this.sections.some((section) => section.needs_review);
+    for (const each of document.querySelectorAll(".finding")) drawThumbnail(find(".thumbnail", each), this.byKey(each.dataset.key));
   }
 
   #describe() {

@@ -39,7 +39,6 @@ function connectAdding(viewer, saver) {
     const [[x, y], { columns, rows }] = [pointIn(picture, event), neck.pictures[0]];
     if (x < 0 || y < 0 || x > columns || y > rows) return;
     centres.set(slider.valueAsNumber, neck.toMm([slider.valueAsNumber, y - 0.5, x - 0.5]));
-    if (centres.size === 1) find("[name=side]", dialog).value = x < columns / 2 ? "right" : "left";
     draw();
   });
   onWheel(picture, step);
@@ -51,6 +50,7 @@ function connectAdding(viewer, saver) {
   find("#add").addEventListener("click", async () => {
     if (!centres.size) {
       slider.value = viewer.section ? neck.sliceOf(viewer.section.centre) : neck.pictures.length >> 1;
+      find("[name=side]", dialog).value = "";
       find("[name=name]", dialog).value = "carotid";
     }
     const asked = ask(dialog);

@@ -1,0 +1,26 @@
+"""Two visits of one patient, compared along each artery. docs/compare.md describes the method and the files."""
+
+from os import PathLike
+from pathlib import Path
+
+from polarwall.comparison.changes import Comparison, compare_arteries
+from polarwall.comparison.fitness import check_comparable, warnings_about
+from polarwall.comparison.writing import changes_csv, comparison_html
+from polarwall.outputs.folder import Folder
+from polarwall.outputs.saved import read_results
+
+PAGE, TABLE = "comparison.html", "changes.csv"
+Place = str | PathLike[str]
+
+
+def compare(baseline: Place, follow_up: Place, output: Place, *, overwrite: bool = False) -> Comparison:
+    """The visits are folders of results. Writes the page and the table into `output`, whole or not at all."""
+    folder = Folder(Path(output), (TABLE, PAGE))
+    folder.check(overwrite)
+    before, after = read_results(baseline), read_results(follow_up)
+    check_comparable(before, after)
+    comparison = compare_arteries(before.arteries, after.arteries, before.weights.calibration)
+    comparison = comparison.warning_of(*warnings_about(before, after, Path(baseline), Path(follow_up)))
+    files = {TABLE: changes_csv(comparison), PAGE: comparison_html(comparison, before, after)}
+    folder.publish({name: text.encode() for name, text in files.items()}, lambda: folder.check(overwrite))
+    return comparison

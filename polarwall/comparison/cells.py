@@ -1,0 +1,73 @@
+"""Cuts both visits of an artery into the same short cells, counted from the bifurcation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarwall.artery import Section
+from polarwall.geometry import Array
+from polarwall.measurement.runs import lengths_of, values_of
+
+CELL_MM = 2.0  # A thick slice.
+REACH_MM = 400.0  # From the bifurcation: longer than any neck.
+MIDDLES_MM = np.arange(CELL_MM / 2 - REACH_MM, REACH_MM, CELL_MM)  # No cell lies across the bifurcation.
+COVERED_SHARE = 0.5  # A visit covers a cell if its sections stand for more than this much of it.
+
+LARGEST_SHIFT_MM, SHIFT_STEP_MM = 8.0, 0.5
+USUAL_SHIFT_MM = 12.0  # A shift this large must halve the mismatch to be worth making.
+MATCHED_WITHIN_MM = 25.0  # Of the bifurcation.
+FEWEST_MATCHED = 4  # Cells.
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """One visit of one artery."""
+
+    sections: Sequence[Section]
+    shares: Array  # [cell, section]: each row adds up to 1, or to 0 where the visit does not cover the cell.
+
+    @staticmethod
+    def of(sections: Sequence[Section], shift_mm: float = 0.0) -> "Cells":
+        offsets = np.array([section.position_mm for section in sections]) + shift_mm - MIDDLES_MM[:, None]
+        halves = lengths_of(sections) / 2
+        inside = (np.minimum(offsets + halves, CELL_MM / 2) - np.maximum(offsets - halves, -CELL_MM / 2)).clip(0)
+        total = inside.sum(axis=1, keepdims=True)
+        return Cells(sections, inside / np.where(total > COVERED_SHARE * CELL_MM, total, np.inf))
+
+    @property
+    def covered(self) -> Array:
+        return self.shares.any(axis=1)
+
+    def spread(self, values: Array) -> Array:
+        """From [section] to [cell], with NaN where the visit does not cover one."""
+        return np.where(self.covered, self.shares @ values, np.nan)
+
+    def profile(self, name: str) -> Array:
+        return self.spread(values_of(self.sections, name))
+
+    def run(self, cells: Array) -> tuple[list[Section], Array]:
+        """The sections in some cells, and the length that each stands for there."""
+        lengths_mm = CELL_MM * self.shares[cells].sum(axis=0)
+        used = np.flatnonzero(lengths_mm)
+        return [self.sections[index] for index in used], lengths_mm[used]
+
+
+def best_shift_mm(before: Sequence[Section], after: Sequence[Section]) -> float:
+    """What to add to the later positions. The bifurcation is found to a slice or two; the artery's shape refines it."""
+    first = _shape_mm(Cells.of(before))
+
+    def mismatch(shift_mm: float) -> float:
+        differences = np.abs(_shape_mm(Cells.of(after, shift_mm)) - first).sum(axis=0)
+        near = differences[np.isfinite(differences) & (np.abs(MIDDLES_MM) < MATCHED_WITHIN_MM)]
+        return near.mean() * (1 + (shift_mm / USUAL_SHIFT_MM) ** 2) if len(near) >= FEWEST_MATCHED else np.inf
+
+    if np.isinf(mismatch(0)):
+        return 0.0
+    shifts = np.arange(-LARGEST_SHIFT_MM, LARGEST_SHIFT_MM + SHIFT_STEP_MM, SHIFT_STEP_MM)
+    return float(min(sorted(shifts, key=abs), key=mismatch))
+
+
+def _shape_mm(cells: Cells) -> Array:
+    """[2, cell]: the lumen's diameter, and the thickest wall."""
+    return np.stack([2 * np.sqrt(cells.profile("lumen_area_mm2") / np.pi), cells.profile("max_thickness_mm")])

@@ -1,0 +1,68 @@
+"""Whether a difference between two results can be taken for a change in the patient."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from pydicom import dcmread
+from pydicom.errors import InvalidDicomError
+
+from polarwall.errors import InputError
+from polarwall.outputs.destination import JOURNAL
+from polarwall.outputs.saved import Saved
+
+VISITS = ("baseline", "follow-up")
+SAME_PROTOCOL = 1.5  # Voxels whose longest sides differ by more than this factor blur a wall too differently.
+SAME_VOXELS = 1.1
+
+
+def check_comparable(before: Saved, after: Saved) -> None:
+    if before.scan.contrast != after.scan.contrast:
+        first, second = (visit.scan.contrast or "not stated" for visit in (before, after))
+        raise InputError(f"The visits differ in contrast: {first} and {second}. Analyse the same series of both.")
+    if before.weights.sha256 != after.weights.sha256:
+        raise InputError("The visits were analysed with different weights. Analyse both with the same bundle.")
+    if differing := [name for name, value in vars(before.settings).items() if value != vars(after.settings)[name]]:
+        raise InputError(f"The visits differ in their settings: {', '.join(differing)}. Analyse both with the same.")
+    for name, visit in zip(VISITS, (before, after), strict=True):
+        if not visit.scan.wall_is_measurable:
+            raise InputError(f"The voxels of the {name} are too coarse to measure a wall. Give a vessel wall scan.")
+    if _voxel_ratios(before, after)[-1] > SAME_PROTOCOL:
+        first, second = (f"{visit.scan.spacing_mm.max():.2g} mm" for visit in (before, after))
+        raise InputError(f"The visits differ in protocol: voxels of {first} and {second}. Give two scans of one kind.")
+
+
+def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
+    """`paths` are where the two were read from."""
+    if before.scan.fingerprint == after.scan.fingerprint:
+        yield "Both visits are the same scan."
+    if before.scan.contrast is None:
+        yield "The files do not state their contrast. Make sure that it is the same."
+    if before.scan.scanner != after.scan.scanner or max(_voxel_ratios(before, after)) > SAME_VOXELS:
+        yield "The scanner or the voxel size differs, which can look like a change. The intervals do not allow for it."
+    if bool(before.review) != bool(after.review):
+        yield f"Only the {VISITS[bool(after.review)]} was reviewed, and a reader's corrections can look like a change."
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    for name, folder in zip(VISITS, folders, strict=True):
+        if (folder / JOURNAL).exists():
+            yield f"The review of the {name} is unfinished, so its edits are not included."
+    yield from _filing_warnings(folders)
+
+
+def _filing_warnings(folders: list[Path]) -> Iterator[str]:
+    """Only the DICOM outputs know the patient and the date. Anonymisers often give each visit an ID of its own."""
+    with suppress(OSError, InvalidDicomError):
+        first, second = (
+            dcmread(each / "dicom" / "sr.dcm", specific_tags=["PatientID", "StudyDate"]) for each in folders
+        )
+        if first.get("PatientID") != second.get("PatientID"):
+            yield "The visits have different patient IDs. Make sure that they are of one person."
+        if "" < second.get("StudyDate", "") < first.get("StudyDate", ""):
+            yield "The follow-up is dated before the baseline. Check their order."
+
+
+def _voxel_ratios(before: Saved, after: Saved) -> list[float]:
+    """Of the larger over the smaller, from the voxels' shortest sides to their longest."""
+    first, second = (np.sort(visit.scan.spacing_mm) for visit in (before, after))
+    return np.maximum(first / second, second / first).tolist()
