@@ -43,11 +43,11 @@ def evidence(section: Section) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The defaults are those of errors that are fully correlated, and just as large as the network thinks."""
+    """The default intervals are those of errors that are fully correlated, and as large as the network thinks."""
 
     calibrated_on: str = "The intervals are not calibrated."  # One sentence for readers of the results.
     review_above: float = 0.175  # A section whose uncertainty is higher is marked, unless the settings say otherwise.
-    uncertainty: Law = field(default=Law.proportional(1.0, "doubt"))
+    uncertainty: Law = field(default=Law(1.5, dict.fromkeys(EVIDENCE, 0.0) | {"doubt": 0.85, "irregularity": 0.25}))
     lumen_interval_mm: Law = field(default=Law.proportional(NORMAL_SDS, "lumen_sd_mm"))
     outer_interval_mm: Law = field(default=Law.proportional(NORMAL_SDS, "outer_sd_mm"))
     # A section's intervals, over what its contours' alone would give.

@@ -24,7 +24,7 @@ PRIOR_WEIGHT = 4.0  # In independent errors.
 POWER_STIFFNESS = 5.0  # The variance of an error's logarithm, over that of the change expected in a power.
 PRIOR_RATIOS = np.array([NormalDist().inv_cdf(p) for p in np.linspace(0.5, 1, 201)[1:-1]]) / NORMAL_SDS
 ENOUGH_PAIRS = 50  # Of one patient, to fit a law. More would only take longer.
-LEAST_ERROR = 0.01  # In mm or in Dice. Smaller ones are all alike.
+LEAST_ERROR_MM = 0.01  # Smaller ones are all alike.
 LEAST_FACTOR = 0.05
 DECIMALS = 4  # As results.json keeps them.
 
@@ -52,10 +52,10 @@ def recalibrated(pairs: Pairs, calibration: Calibration) -> Pairs:
     return [(calibrated(found, calibration), truth) for found, truth in pairs]
 
 
-def _uncertainty_law(patients: Sequence[Pairs], prior: Law) -> Law:
-    """Scaled so that its mean is the mean wall Dice lost."""
+def _uncertainty_law(patients: Sequence[Pairs], law: Law) -> Law:
+    """Scaled to the mean wall Dice lost. Its powers stay: fitted ones follow the many good sections, not the poor."""
     lost = [np.array([1 - lumen_and_wall_dice(*pair)[1] for pair in pairs]) for pairs in patients]
-    law, weights = _with_powers(prior, patients, lost), _weights(lost)
+    weights = _weights(lost)
     expected = weights @ [law(found) for pairs in patients for found, _ in pairs]
     trust = weights.sum() / (weights.sum() + PRIOR_WEIGHT)
     return replace(law, factor=_rounded(law.factor * (1 + trust * (weights @ np.concatenate(lost) / expected - 1))))
@@ -76,7 +76,7 @@ def _with_powers(prior: Law, patients: Sequence[Pairs], sizes: list[Array]) -> L
     found, weights = [section for pairs in patients for section, _ in pairs], _weights(sizes)
     logs = np.log([list(evidence(section).values()) for section in found])
     typical = np.average(logs, axis=0, weights=weights)
-    surprise = np.log(np.concatenate(sizes).clip(LEAST_ERROR) / [prior(section) for section in found])
+    surprise = np.log(np.concatenate(sizes).clip(LEAST_ERROR_MM) / [prior(section) for section in found])
     weighted = (logs - typical).T * weights
     change = np.linalg.solve(weighted @ (logs - typical) + POWER_STIFFNESS * np.eye(len(EVIDENCE)), weighted @ surprise)
     powers = {name: round(prior.powers[name] + float(by), DECIMALS) for name, by in zip(EVIDENCE, change, strict=True)}
