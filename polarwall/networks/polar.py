@@ -10,10 +10,11 @@ from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXEL
 from polarwall.networks.unet import UNet
 
 SAMPLES = 64  # Along each ray.
+MIDDLE = slice(PATCH_CONTEXT // 2, PATCH_CONTEXT // 2 + 1)
 
 
-def sample_radii_mm(device: torch.device | None = None) -> Tensor:
-    return (torch.arange(SAMPLES, device=device) + 0.5) * (REACH_MM / SAMPLES)
+def sample_radii_mm(device: torch.device | None = None, count: int = SAMPLES) -> Tensor:
+    return (torch.arange(count, device=device) + 0.5) * (REACH_MM / count)
 
 
 def ray_vectors(turn: Tensor, count: int = RAYS) -> Tensor:
@@ -22,11 +23,21 @@ def ray_vectors(turn: Tensor, count: int = RAYS) -> Tensor:
     return torch.stack([angles.cos(), angles.sin()], dim=-1)
 
 
-def to_polar(image: Tensor, pose: Tensor) -> Tensor:
-    """[patch, context, ray, sample]. `pose` is [patch, 3]: the centre's column and row offsets in mm, and the turn."""
-    offsets = ray_vectors(pose[:, 2])[:, :, None] * sample_radii_mm(image.device)[:, None]
-    grid = (pose[:, None, None, :2] + offsets) / (PATCH_PIXELS * PATCH_PIXEL_MM / 2)
+def sample_at(image: Tensor, points_mm: Tensor) -> Tensor:
+    """`points_mm` is [patch, row, column, 2]: column and row offsets from each patch's middle."""
+    grid = points_mm / (PATCH_PIXELS * PATCH_PIXEL_MM / 2)
     return functional.grid_sample(image, grid, padding_mode="border", align_corners=False)
+
+
+def to_polar(image: Tensor, pose: Tensor, rays: int = RAYS, samples: int = SAMPLES) -> Tensor:
+    """[patch, context, ray, sample]. `pose` is [patch, 3]: the centre's column and row offsets in mm, and the turn."""
+    offsets = ray_vectors(pose[:, 2], rays)[:, :, None] * sample_radii_mm(image.device, samples)[:, None]
+    return sample_at(image, pose[:, None, None, :2] + offsets)
+
+
+def standardised(image: Tensor) -> Tensor:
+    centred = image - image.mean((1, 2, 3), keepdim=True)
+    return centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
 
 
 def mean_and_sd_mm(logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,11 +57,9 @@ class Polar(nn.Module):
         """[patch, boundary, ray, sample]."""
         polar = to_polar(image, pose).clamp(min=0)
         polar = torch.log1p(polar / (polar[..., : SAMPLES // 2].mean((1, 2, 3), keepdim=True) + 1e-12))
-        middle = polar[:, 1:2]
-        centred = polar - polar.mean((1, 2, 3), keepdim=True)
-        standard = centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
+        middle = polar[:, MIDDLE]
         radius = (sample_radii_mm(image.device) / REACH_MM).expand_as(middle)
-        return self.unet(torch.cat([standard, middle, radius], dim=1))
+        return self.unet(torch.cat([standardised(polar), middle, radius], dim=1))
 
     def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
         """[patch, 4, ray] in mm: the lumen and outer radii, then the standard deviation of each."""
