@@ -1,65 +1,111 @@
-"""The bundle's configs train each network, resume, and export a bundle that analysis takes."""
+"""The bundle's configs train each network, and export a bundle that analysis takes."""
 
-import subprocess
-import sys
+import shutil
 
 import numpy as np
 import pytest
 from necks import sections_of, straight_tube, write_centres
+from runs import require, succeed
 
 from polarwall import analyze
-from polarwall.networks.engine import NETWORKS, shipped_bundle
+from polarwall.networks.engine import NETWORKS, load_networks, shipped_bundle
+from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXELS, RAYS
 
-torch = pytest.importorskip("torch")
+require("torch", "ignite")
+
+import monai.bundle  # noqa: E402
+import torch  # noqa: E402
+
+from polarwall.networks.in_torch import load_module  # noqa: E402
+from polarwall.networks.paper import CartesianUNet, square_mm  # noqa: E402
+from polarwall.networks.polar import ray_vectors  # noqa: E402
+from polarwall.training.outlining import PolarLesson, radii_from  # noqa: E402
+
 CONFIGS = shipped_bundle() / "configs"
+VARIANTS = {"polar_reg": 4.6e6, "polar_res_reg": 45e6, "cart_reg": 4.6e6, "cart_unet": None}  # The paper's sizes.
+SHORT = {"necks": 4, "batch_size": 2, "learning_rate": 1e-4, "simulators": 1}
 
 
-def run_bundle(configs, **options):
-    flags = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
-    files = str([str(CONFIGS / f"{name}.yaml") for name in configs])
-    command = [sys.executable, "-m", "monai.bundle", "run", "--config_file", files, *flags]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stderr
-    return run.stdout
+def files(*configs):
+    return [str(CONFIGS / f"{name}.yaml") for name in configs]
 
 
-def train(folder, name, steps, **more):
-    options = {"necks": 6, "batch_size": 6, "epoch_length": 2, "learning_rate": 1e-4} | more
-    return run_bundle(["networks", "train"], name=name, output_dir=folder, steps=steps, **options)
+def train(folder, bank, *overlays, **options):
+    options = SHORT | {"output_dir": str(folder), "bank_dir": str(bank), "steps": 2} | options
+    monai.bundle.run(config_file=files("networks", "train", *overlays), **options)
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    return tmp_path_factory.mktemp("runs")
+def bank(tmp_path_factory):
+    return tmp_path_factory.mktemp("bank")
 
 
+def test_every_config_is_run_by_some_test():
+    others = {"networks", "train", "fine_tune", "export", "inference"}
+    assert {path.stem for path in CONFIGS.glob("*.yaml")} == others | set(VARIANTS)
+
+
+@pytest.mark.parametrize("overlays", [(), ("fine_tune",)])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_each_network_trains_from_its_config(runs, name):
+def test_each_network_trains_from_its_config(tmp_path, bank, name, overlays):
     shipped = shipped_bundle() / "models" / f"{name}.pt"
-    assert f"{name}: step 4," in train(runs, name, 4, start_from=shipped)
-    before, after = (torch.load(path) for path in (shipped, runs / "models" / f"{name}.pt"))
+    train(tmp_path, bank, *overlays, name=name, start_from=str(shipped), batch_size=6)
+    before, after = (torch.load(path) for path in (shipped, tmp_path / "models" / f"{name}.pt"))
     assert all(value.isfinite().all() for value in after.values())
     assert not all(torch.equal(before[key], after[key]) for key in before)
 
 
-def test_a_run_resumes_and_exports_to_a_bundle_that_analysis_takes(tmp_path):
-    train(tmp_path, "polar", 2, start_from=shipped_bundle() / "models" / "polar.pt")
-    log = train(tmp_path, "polar", 6)
-    assert "after step 2" in log
-    assert ("step 2," in log, "step 6," in log) == (False, True)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_of_the_papers_networks_trains_and_answers_as_the_polar_one_does(tmp_path, bank, variant):
+    train(tmp_path, bank, variant)
+    (tmp_path / "configs").mkdir()
+    shutil.copy(CONFIGS / f"{variant}.yaml", tmp_path / "configs" / "networks.yaml")
+    network = load_module(tmp_path, "polar").train()  # Two steps leave batch normalisation without statistics.
+    shutil.rmtree(tmp_path)  # A ResNet's checkpoint takes half a gigabyte.
+    with torch.no_grad():
+        found = network(torch.rand(2, PATCH_CONTEXT, PATCH_PIXELS, PATCH_PIXELS), torch.rand(2, 3))
+    assert found.shape == (2, 4, RAYS)
+    assert found.isfinite().all()
+    assert not torch.equal(found[0], found[1])
+    if VARIANTS[variant]:
+        assert sum(each.numel() for each in network.parameters()) == pytest.approx(VARIANTS[variant], rel=0.05)
 
-    run_bundle(["export"], output_dir=tmp_path)
+
+def test_polar_reg_exports_to_a_bundle_that_analysis_takes(tmp_path, bank):
+    train(tmp_path, bank, "polar_reg")
+    succeed("-m", "monai.bundle", "run", "--config_file", files("export", "polar_reg"), "--output_dir", tmp_path)
+    networks, images = load_networks(tmp_path, "cpu"), torch.rand(2, PATCH_CONTEXT, PATCH_PIXELS, PATCH_PIXELS)
+    with torch.no_grad():
+        expected = load_module(tmp_path, "polar")(images, torch.ones(2, 3))
+    assert networks.polar(images.numpy(), np.ones((2, 3))) == pytest.approx(expected.numpy(), abs=1e-3)
+    assert len(set(networks.rotations)) == 26
+
     scan, middle, _ = straight_tube((2, 0.3, 0.35), length_mm=2)
-    centres = write_centres(tmp_path / "centres.csv", [middle])
-    shipped, tuned = analyze(scan, centres), analyze(scan, centres, bundle=tmp_path)
-    assert tuned.weights.sha256 != shipped.weights.sha256
-    assert 0 < np.abs(sections_of(tuned)[0].outer_mm - sections_of(shipped)[0].outer_mm).max() < 0.3
+    (section,) = sections_of(analyze(scan, write_centres(tmp_path / "centres.csv", [middle]), bundle=tmp_path))
+    assert np.linalg.norm(section.lumen_mm - middle, axis=1) == pytest.approx(3, abs=0.5)  # Where it starts.
+
+
+def test_the_u_nets_masks_are_taught_and_read_in_the_same_frame():
+    """A stand-in that paints the image's own dark ellipse must give that ellipse's radii, from any pose."""
+    angles, axes_mm = ray_vectors(torch.zeros(1), 96)[0], torch.tensor([5.0, 3.0])
+    radii = (1 / (angles / axes_mm).norm(dim=-1)).expand(4, 2, 96)
+    image = torch.sigmoid(10 * ((square_mm(PATCH_PIXELS, "cpu") / axes_mm).norm(dim=-1) - 1)).expand(
+        4, PATCH_CONTEXT, -1, -1
+    )
+
+    class Painter(torch.nn.Module):
+        def forward(self, view):
+            return -10 * (view[:, :2] - (0.6 * view.amax() + 0.4 * view.amin()))
+
+    network, pose = CartesianUNet([4, 8]), torch.tensor([[0.8, -0.5, 0.7]]).expand(4, 3)
+    network.unet = Painter()
+    assert network(image, pose)[:, :2].numpy() == pytest.approx(radii_from(radii, pose).numpy(), abs=0.2)
+    torch.manual_seed(0)
+    right, turned = (PolarLesson().loss(network, {"image": image, "radii_mm": x}) for x in (radii, radii.roll(24, -1)))
+    assert right < turned / 4
 
 
 def test_training_radii_follow_a_centre_that_is_off():
-    from polarwall.networks.polar import ray_vectors
-    from polarwall.training.outlining import radii_from
-
     pose = torch.tensor([[1.2, -0.7, 0.4]])
     radii = radii_from(torch.tensor([3.0, 4.5])[None, :, None].expand(1, 2, 96), pose)[0]
     points = pose[0, :2] + radii[..., None] * ray_vectors(pose[:, 2])

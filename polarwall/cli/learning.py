@@ -1,1 +1,77 @@
 """The commands that take labelled scans."""
+
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polarwall.cli.common import Bundle, Output, Overwrite, Where, app
+from polarwall.errors import InputError
+from polarwall.settings import Device
+
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder for each case, with its scan and its labels.")]
+TRAINING_MODULES = ("torch", "monai", "ignite", "fire", "onnxscript")
+
+
+class Network(StrEnum):
+    POLAR = "polar"
+    DETECTOR = "detector"
+    DISTANCE = "distance"
+    TRIPLET = "triplet"
+    ALL = "all"
+
+
+@app.command()
+def train(
+    data: Data,
+    output: Output,
+    steps: Annotated[int | None, typer.Option(min=1, max=10**7, metavar="N", help="For each network.")] = None,
+    network: Annotated[list[Network], typer.Option(help="Which to train. Repeat it for several.")] = [Network.POLAR],  # noqa: B006
+    bundle: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Start from these weights.")] = None,
+    from_nothing: Annotated[bool, typer.Option("--from-nothing", help="Start from random weights.")] = False,
+    labelled_share: Annotated[
+        float | None, typer.Option(min=0.01, max=1, metavar="SHARE", help="Of each batch. The rest is simulated.")
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only show what was found.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fine-tune on labelled scans, and write a bundle."""
+    if not check and not all(find_spec(name) for name in TRAINING_MODULES):
+        raise InputError('Training needs torch and MONAI. In a clone of polarwall, run: pip install ".[torch]"')
+    from polarwall.training import plan
+
+    chosen = tuple(name.value for name in Network if name != Network.ALL and {name, Network.ALL} & set(network))
+    choices = plan.Choices(chosen, steps, labelled_share, from_nothing)
+    planned = plan.make_plan(data, output, bundle, choices, overwrite, typer.echo)
+    if not check:
+        from polarwall.training.tuning import carry_out
+
+        carry_out(planned, typer.echo)
+
+
+@app.command()
+def evaluate(
+    data: Data, output: Output, bundle: Bundle = None, device: Where = Device.AUTO, overwrite: Overwrite = False
+) -> None:
+    """Score the networks against labelled scans."""
+    from polarwall import console
+    from polarwall.evaluation import cohort, report
+    from polarwall.labelled.patients import Learned
+    from polarwall.labelled.summary import describe
+    from polarwall.labelled.survey import survey
+    from polarwall.networks.engine import load_networks
+
+    folder = report.destination(output)
+    folder.check(overwrite)
+    networks, learned = load_networks(bundle, device), Learned.by(bundle)
+    with console.stages() as begin:
+        found = survey(data, begin)
+    typer.echo(f"{describe(found)}\n")
+    with console.stages() as begin:
+        outcomes = cohort.evaluate(found.cases, networks, begin)
+        begin("Resampling the patients")
+        evaluation = report.Evaluation.of(found, outcomes, networks.weights, learned.patients_among(found.cases))
+        folder.publish(report.contents(evaluation), lambda: folder.check(overwrite))
+    typer.echo(f"{report.table(evaluation)}\n\nResults are in {output}")

@@ -1,1 +1,1 @@
-"""Scoring an analysis against truth."""
+"""Scoring an analysis against labels, or against a simulated study's truth."""

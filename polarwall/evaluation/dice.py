@@ -25,14 +25,23 @@ def dice(first: Array, second: Array) -> float:
     return float(2 * (first & second).sum() / max(first.sum() + second.sum(), 1))
 
 
-def lumen_and_wall_dice(found: Section, truth: Section) -> tuple[float, float]:
-    """In the truth's plane, to which the found contours are carried along their artery."""
-    contours = [truth.lumen_mm, truth.outer_mm]
-    for contour in (found.lumen_mm, found.outer_mm):
-        heights = (contour - truth.centre_mm) @ truth.normal
-        contours.append(contour - np.outer(heights / (found.direction @ truth.normal), found.direction))
-    flat = [(contour - truth.centre_mm) @ plane_axes(truth.normal).T for contour in contours]
+def in_plane(section: Section, plane: Section) -> tuple[Array, Array]:
+    """The lumen and outer contours [point, 2] about `plane`'s centre, carried to that plane along their artery."""
+    axes, slope = plane_axes(plane.normal).T, section.direction / (section.direction @ plane.normal)
+    lumen, outer = (contour - plane.centre_mm for contour in (section.lumen_mm, section.outer_mm))
+    return (lumen - np.outer(lumen @ plane.normal, slope)) @ axes, (
+        outer - np.outer(outer @ plane.normal, slope)
+    ) @ axes
+
+
+def lumen_outer_and_wall_dice(found: Section, truth: Section) -> tuple[float, float, float]:
+    """In the truth's plane."""
+    flat = [*in_plane(truth, truth), *in_plane(found, truth)]
     low, high = np.concatenate(flat).min(axis=0), np.concatenate(flat).max(axis=0)
     shape = tuple(((high - low) / GRID_MM).astype(int) + 2)
     true_lumen, true_outer, lumen, outer = (fill(contour, low, shape) for contour in flat)
-    return dice(lumen, true_lumen), dice(outer & ~lumen, true_outer & ~true_lumen)
+    return dice(lumen, true_lumen), dice(outer, true_outer), dice(outer & ~lumen, true_outer & ~true_lumen)
+
+
+def lumen_and_wall_dice(found: Section, truth: Section) -> tuple[float, float]:
+    return lumen_outer_and_wall_dice(found, truth)[::2]

@@ -1,4 +1,4 @@
-"""A folder of simulated examples. Training draws on it while it fills, and other runs can reuse it."""
+"""Folders of examples. Training draws on a bank of simulated ones while it fills, and other runs can reuse it."""
 
 import multiprocessing
 import os
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing.pool import Pool
 from pathlib import Path
+from typing import BinaryIO
 from unittest.mock import patch
 
 import numpy as np
@@ -31,25 +32,28 @@ class Bank:
         self._shards: dict[range, Array] = {}
         self._looked = -np.inf
 
-    def fill(self, workers: int) -> Pool | None:
-        """Start simulating the missing shards in the background. The work lasts as long as the returned pool."""
+    def fill(self, workers: int, wait: bool = False) -> Pool | None:
+        """Start simulating the missing shards in the background. The work lasts as long as the returned pool.
+
+        With `wait`, it is done before this returns.
+        """
         self.folder.mkdir(parents=True, exist_ok=True)
         missing = [(self._path(part), part) for part in self.parts if not self._path(part).exists()]
         if not (missing and workers):
             return None
         with patch.dict(os.environ, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"):
-            pool = multiprocessing.get_context("spawn").Pool(min(workers, len(missing)), _give_way)
+            pool = multiprocessing.get_context("spawn").Pool(min(workers, len(missing)), None if wait else _give_way)
         write = partial(write_shard, self.make, self.stream)
-        pool.starmap_async(write, missing, chunksize=1, error_callback=traceback.print_exception)
+        work = pool.starmap_async(write, missing, chunksize=1, error_callback=traceback.print_exception)
+        if wait:
+            work.get()
         return pool
 
     def draw(self, count: int, generator: np.random.Generator) -> list[Array]:
         """Random records, as views of the files."""
         if time.monotonic() - self._looked > LOOK_EVERY_S:
             self._look()
-        shards = list(self._shards.values())
-        picks = zip(generator.integers(len(shards), size=count), generator.random(count), strict=True)
-        return [shards[shard][int(place * len(shards[shard]))] for shard, place in picks]
+        return _draw(list(self._shards.values()), count, generator)
 
     def _look(self) -> None:
         deadline = time.monotonic() + PATIENCE_S
@@ -68,6 +72,33 @@ class Bank:
         return self.folder / f"{part.start:06}-{part.stop:06}.npy"
 
 
+class Shelf:
+    """Records made from labelled scans, in a file for each case. A case weighs the same however many labels it has."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.shards = [np.asarray(np.load(path, mmap_mode="r")) for path in sorted(Path(folder).glob("*.npy"))]
+
+    def draw(self, count: int, generator: np.random.Generator) -> list[Array]:
+        return _draw(self.shards, count, generator)
+
+
+class Mixture:
+    """Simulated records, with a `share` of labelled ones among them if there is a shelf."""
+
+    def __init__(self, bank: Bank, shelf: Shelf | None = None, share: float = 0.0) -> None:
+        self.bank, self.shelf, self.share = bank, shelf, share
+
+    def draw(self, count: int, generator: np.random.Generator) -> list[Array]:
+        labelled = self.shelf.draw(generator.binomial(count, self.share), generator) if self.shelf else []
+        records = labelled + (self.bank.draw(count - len(labelled), generator) if len(labelled) < count else [])
+        return [records[index] for index in generator.permutation(count)]  # Lessons mirror a batch's first half.
+
+
+def _draw(shards: list[Array], count: int, generator: np.random.Generator) -> list[Array]:
+    picks = zip(generator.integers(len(shards), size=count), generator.random(count), strict=True)
+    return [shards[shard][int(place * len(shards[shard]))] for shard, place in picks]
+
+
 def _give_way() -> None:
     """Simulation takes only the time that training leaves."""
     if hasattr(os, "nice"):
@@ -75,7 +106,12 @@ def _give_way() -> None:
 
 
 def write_shard(make: Callable[[Chance], Array], stream: tuple[int, ...], path: Path, necks: range) -> None:
+    save_whole(path, partial(np.save, arr=np.concatenate([make(Chance(*stream, neck)) for neck in necks])))
+
+
+def save_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(f".{os.getpid()}.part")
     with unfinished.open("wb") as file:
-        np.save(file, np.concatenate([make(Chance(*stream, neck)) for neck in necks]))
+        write(file)
     unfinished.replace(path)

@@ -1,34 +1,63 @@
 """Turns trained weights into a whole bundle, with the ONNX files that analysis runs."""
 
 import json
+import logging
 import shutil
+import warnings
 from pathlib import Path
 
 import torch
+import yaml
 from torch.export import Dim
 
+from polarwall.measurement.calibration import CALIBRATION_FILE
 from polarwall.networks import shapes
 from polarwall.networks.engine import NETWORKS, shipped_bundle
 from polarwall.networks.in_torch import load_module
 
+DEFINITIONS = Path("configs", "networks.yaml")
 
-def export(bundle: str, trained_on: str, rotations: list[int]) -> None:
-    """Whatever `bundle` lacks, such as a network that was not trained again, comes from the shipped one."""
-    folder, shipped = Path(bundle), shipped_bundle()
-    for source in (*shipped.glob("configs/*"), *shipped.glob("models/*.pt"), shipped / "LICENSE"):
-        target = folder / source.relative_to(shipped)
+
+def export(
+    bundle: str | Path, trained_on: str, rotations: list[int], variant: str | None = None, source: Path | None = None
+) -> None:
+    """Whatever `bundle` lacks, such as a network that was not trained again, comes from `source` or the shipped one.
+
+    `variant` names a config whose `polar_def` the polar weights were trained with.
+    """
+    folder, source = Path(bundle), source or shipped_bundle()
+    inherited = [*source.glob("configs/*"), *source.glob("models/*.pt"), *source.glob("LICENSE")]
+    for path in (*inherited, source / CALIBRATION_FILE):
+        target = folder / path.relative_to(source)
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+            shutil.copyfile(path, target)
+    if variant:
+        definitions, other = (_yaml(path) for path in (folder / DEFINITIONS, source / "configs" / f"{variant}.yaml"))
+        (folder / DEFINITIONS).write_text(yaml.safe_dump(definitions | {"polar_def": other["polar_def"]}), "utf-8")
     for name in NETWORKS:
-        inputs, dynamic = _example(name)
-        module = load_module(folder, name)
+        own, original = (home / "models" / f"{name}.pt" for home in (folder, source))
+        if name == "polar" or own.samefile(original) or own.read_bytes() != original.read_bytes():
+            _to_onnx(folder, name, {"trained_on": trained_on, "rotations": json.dumps(rotations)})
+        else:  # Analysis reads those facts from the polar network alone.
+            shutil.copyfile(original.with_suffix(".onnx"), own.with_suffix(".onnx"))
+
+
+def _yaml(path: Path) -> dict[str, object]:
+    return yaml.safe_load(path.read_bytes())
+
+
+def _to_onnx(folder: Path, name: str, facts: dict[str, str]) -> None:
+    inputs, dynamic = _example(name)
+    module = load_module(folder, name)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It warns that torchvision, which is not used, is missing.
+    with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(module, kwargs=inputs, dynamic_shapes=dynamic, output_names=["pred"], verbose=False)
-        assert program is not None
-        for node in program.model.graph.all_nodes():
-            node.metadata_props.clear()  # Stack traces, with the paths of this machine.
-        program.model.metadata_props.update(trained_on=trained_on, rotations=json.dumps(rotations))
-        program.save(folder / "models" / f"{name}.onnx", external_data=False)
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with the paths of this machine.
+    program.model.metadata_props.update(facts)
+    program.save(folder / "models" / f"{name}.onnx", external_data=False)
 
 
 def _example(name: str) -> tuple[dict[str, torch.Tensor], dict[str, dict[int, Dim]]]:

@@ -1,6 +1,4 @@
-"""How the detector, the distance map and the triplet network learn from slabs."""
-
-from itertools import islice
+"""How the detector and the distance map learn from slabs."""
 
 import numpy as np
 import torch
@@ -8,26 +6,31 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polarwall.artery import Name
 from polarwall.geometry import Array
 from polarwall.localisation.stack import piece
-from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, TRIPLET_PIXELS, Detection, Lumen
+from polarwall.networks.shapes import DETECTOR_STRIDE, NAMES, STACK_PIXEL_MM, Detection, Lumen
 from polarwall.training.examples import ABSENT, SLAB_PIXELS, SLAB_SLICES
 from polarwall.training.lesson import Batch, collate, jitter_intensity
+from polarwall.training.records import UNKNOWN
 
 CENTRE_SD_MM = 1.5
 DISTANCE_CROP = 64
 RIM_MM = 1.5  # Distances are taught this far out into the wall, so that touching lumens come apart.
 DETECTOR_CROPS = [(224, 224), (160, 192), (160, 192), (64, 224), (96, 128)]
-TRIPLET_MARGIN = 0.4
+MAIN = [NAMES.index(Name.CCA), NAMES.index(Name.ICA)]
+EXTERNAL_WITHIN_MM = 25.0  # Of the internal carotid.
 
 
 def _middles(record: Array, index: int) -> Array:
     """[lumen, 2]: the row and column of each lumen in one slice."""
-    return record["lumens"][index][record["names"][index] != ABSENT].mean(axis=1)
+    return record["lumens"][index][record["names"][index] > ABSENT].mean(axis=1)
 
 
-def _draw_slice(generator: Generator) -> int:
-    """Mostly one with all its neighbours, as in a real stack."""
+def _draw_slice(record: Array, generator: Generator) -> int:
+    """Mostly one with all its neighbours, as in a real stack. Where labels are sparse, one that has any."""
+    if UNKNOWN in record["names"]:
+        return int(generator.choice(np.flatnonzero((record["names"] > ABSENT).any(axis=1))))
     return int(
         generator.binomial(SLAB_SLICES - 1, 0.5) if generator.random() < 0.4 else generator.integers(SLAB_SLICES)
     )
@@ -46,11 +49,12 @@ def _labelled(
         first, last = int(generator.integers(shape[0] // 4)), shape[0] - int(generator.integers(shape[0] // 3))
         image[:, :first] = image[:, last:] = 0
     rows, columns = lumens.mean(axis=1).T
-    seen = (names != ABSENT) & (rows >= first) & (rows < last) & (columns >= 0) & (columns < shape[1])
+    seen = (names > ABSENT) & (rows >= first) & (rows < last) & (columns >= 0) & (columns < shape[1])
     return {
         "image": image,
         "lumens": lumens,
         "names": np.where(seen, names, ABSENT),
+        "unknown": names == UNKNOWN,
         "left": np.array([0, 0, 1, 1], np.float32),
         "half_widths_mm": record["half_widths_mm"][index],
         "bright": np.array([record["bright"]], np.float32),
@@ -72,12 +76,24 @@ def _pixels(shape: torch.Size, stride: int, device: torch.device) -> Tensor:
     return torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
 
 
+def _known(batch: Batch, apart_mm: Tensor) -> Tensor:
+    """[piece, row, column]: within a labelled artery, or where no unlabelled one can be. `apart_mm` is by lumen."""
+    unknown, labelled = batch["unknown"][..., None, None], (batch["names"] != ABSENT)[..., None, None]
+    in_doubt = unknown[:, ::2] | (unknown[:, 1::2] & (apart_mm[:, ::2] < EXTERNAL_WITHIN_MM))
+    return (labelled & (apart_mm < batch["half_widths_mm"][..., None, None])).any(dim=1) | ~in_doubt.any(dim=1)
+
+
+def _apart_mm(batch: Batch, pixels: Tensor) -> Tensor:
+    """[piece, lumen, row, column]: from the middle of each lumen."""
+    return (pixels - batch["lumens"].mean(dim=2)[:, :, None, None]).norm(dim=-1) * STACK_PIXEL_MM
+
+
 class DetectorLesson:
     def batch(self, records: list[Array], generator: Generator) -> Batch:
         shape = DETECTOR_CROPS[generator.integers(len(DETECTOR_CROPS))]
         half, pieces = np.array(shape) / 2, []
         for record in records:
-            index = _draw_slice(generator)
+            index = _draw_slice(record, generator)
             middles = _middles(record, index)
             aim = middles[generator.integers(len(middles))] if len(middles) else generator.uniform(0, SLAB_PIXELS, 2)
             middle = (aim + generator.uniform(-0.7, 0.7, 2) * half).clip(half, SLAB_PIXELS - half)
@@ -87,8 +103,8 @@ class DetectorLesson:
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         batch = _augmented(batch)
         found = network(batch["image"])
-        offsets = _pixels(found.shape, DETECTOR_STRIDE, found.device) - batch["lumens"].mean(dim=2)[:, :, None, None]
-        bells = torch.exp(-0.5 * offsets.square().sum(dim=-1) * (STACK_PIXEL_MM / CENTRE_SD_MM) ** 2)
+        apart_mm = _apart_mm(batch, _pixels(found.shape, DETECTOR_STRIDE, found.device))
+        bells = torch.exp(-0.5 * (apart_mm / CENTRE_SD_MM) ** 2)
         heat, nearest = (bells * (batch["names"] != ABSENT)[..., None, None]).max(dim=1)
 
         def of_nearest(key: str) -> Tensor:
@@ -97,21 +113,24 @@ class DetectorLesson:
         def binary(channel: Detection, target: Tensor) -> Tensor:
             return functional.binary_cross_entropy_with_logits(found[:, channel], target, reduction="none")
 
-        names = found[:, Detection.CCA : Detection.ECA + 1]
+        names = found[:, Detection.CCA : Detection.ECA + 1].log_softmax(dim=1)
+        names = torch.cat([names, names[:, MAIN].logsumexp(dim=1, keepdim=True)], dim=1)  # See COMMON_OR_INTERNAL.
         details = (
-            functional.cross_entropy(names, of_nearest("names").long().clamp(min=0), reduction="none")
+            functional.nll_loss(names, of_nearest("names").long().clamp(min=0), reduction="none")
             + 0.3 * binary(Detection.LEFT, of_nearest("left"))
             + 0.5 * binary(Detection.BRIGHT, batch["bright"][..., None].expand_as(heat))
             + 0.1 * (found[:, Detection.HALF_WIDTH] - of_nearest("half_widths_mm")).abs()
         )
-        return (binary(Detection.CENTRE, heat) + 0.7 * heat * details).sum() / (25 * len(found))
+        return (_known(batch, apart_mm) * binary(Detection.CENTRE, heat) + 0.7 * heat * details).sum() / (
+            25 * len(found)
+        )
 
 
 class DistanceLesson:
     def batch(self, records: list[Array], generator: Generator) -> Batch:
         pieces = []
         for record in records:
-            index = _draw_slice(generator)
+            index = _draw_slice(record, generator)
             middles = _middles(record, index)
             middle = generator.uniform(40, SLAB_PIXELS - 40, 2)
             if len(middles) and generator.random() < 0.85:
@@ -122,14 +141,15 @@ class DistanceLesson:
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         batch = _augmented(batch)
         found = network(batch["image"])
-        depths = _depths_mm(batch["lumens"], _pixels(found.shape, 1, found.device))
+        pixels = _pixels(found.shape, 1, found.device)
+        depths = _depths_mm(batch["lumens"], pixels)
         dark = (batch["names"] != ABSENT) & (batch["bright"] == 0)
         depth = depths.masked_fill(~dark[..., None, None], -100).amax(dim=1)
         distance = (found[:, Lumen.DISTANCE] - depth.clamp(min=0)).square()
         weights = torch.where(depth > -RIM_MM, 1.0, 0.003)
         lumen = (depth / STACK_PIXEL_MM + 0.5).clamp(0, 1)
         carotid = functional.binary_cross_entropy_with_logits(found[:, Lumen.CAROTID], lumen, reduction="none")
-        return 20 * (weights * distance + carotid).mean()
+        return 20 * (_known(batch, _apart_mm(batch, pixels)) * (weights * distance + carotid)).mean()
 
 
 def _depths_mm(lumens: Tensor, pixels: Tensor) -> Tensor:
@@ -139,33 +159,3 @@ def _depths_mm(lumens: Tensor, pixels: Tensor) -> Tensor:
     corners = lumens.gather(2, nearest[..., None].expand(-1, -1, -1, 2))
     within = (pixels.flatten(0, 1) - middles).norm(dim=-1) < (corners - middles).norm(dim=-1)
     return (torch.where(within, distances, -distances) * STACK_PIXEL_MM).unflatten(-1, pixels.shape[:2])
-
-
-class TripletLesson:
-    def batch(self, records: list[Array], generator: Generator) -> Batch:
-        triplets = (self._triplet(record, generator) for record in records * 4)  # Some lack an artery.
-        return collate(list(islice(({"image": each} for each in triplets if each is not None), len(records))))
-
-    def _triplet(self, record: Array, generator: Generator) -> Array | None:
-        """One main artery in two slices, and in the second the external artery or some other dark spot nearby."""
-        slot, (tail, head) = 2 * generator.integers(2), generator.choice(SLAB_SLICES, 2, replace=False)
-        if ABSENT in record["names"][[tail, head], slot]:
-            return None
-        anchor, positive = record["lumens"][[tail, head], slot].mean(axis=1)
-        if record["names"][head, slot + 1] != ABSENT and generator.random() < 0.4:
-            negative = record["lumens"][head, slot + 1].mean(axis=0)
-        else:
-            away = (record["half_widths_mm"][head, slot] + generator.uniform(1, 14, 16)) / STACK_PIXEL_MM
-            spots = positive + (away * np.exp(1j * generator.uniform(0, 2 * np.pi, 16))).view(float).reshape(-1, 2)
-            rows, columns = spots.astype(int).clip(0, SLAB_PIXELS - 1).T
-            negative = spots[record["image"][head, rows, columns].argmin()]
-        patches = []
-        for index, middle in ((tail, anchor), (head, positive), (head, negative)):
-            corner = np.round(middle + generator.normal(0, 0.6, 2) - TRIPLET_PIXELS / 2).astype(int)
-            patches.append(piece(record["image"], index, corner, (TRIPLET_PIXELS,) * 2))
-        return np.stack(patches)
-
-    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        anchor, positive, negative = network(batch["image"].flatten(0, 1).float()).unflatten(0, (-1, 3)).unbind(1)
-        near, far = ((anchor - other).square().sum(dim=1) for other in (positive, negative))
-        return (near - far + TRIPLET_MARGIN).clamp(min=0).mean()

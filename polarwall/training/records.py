@@ -1,0 +1,129 @@
+"""A labelled scan as the same records that simulation gives."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polarwall.artery import Name, Section, Side
+from polarwall.evaluation.dice import in_plane
+from polarwall.evaluation.metrics import radii_mm
+from polarwall.geometry import Array, plane_axes, ray_directions
+from polarwall.labelled.case import Run
+from polarwall.localisation.stack import axial_stack
+from polarwall.measurement.contours import area_mm2
+from polarwall.networks.shapes import NAMES, PATCH_CONTEXT_MM, REACH_MM
+from polarwall.scan import Scan
+from polarwall.segmentation.patches import STEEPEST_COSINE, VIEWS, patches_along
+from polarwall.segmentation.planes import Planes, tangents_along
+from polarwall.training.examples import ABSENT, SECTION, SECTION_RAYS, SLAB, SLAB_PIXELS, SLAB_RAYS, SLAB_SLICES
+
+# Two more entries for a slab's names. A lumen that is labelled has a name above ABSENT.
+UNKNOWN = ABSENT - 1
+COMMON_OR_INTERNAL = len(NAMES)
+
+DENSE = 100  # A case with more labels gives one view of each, as its labels' neighbours give the others.
+STRETCH_MM = 8.0  # On either side of a label: as far as any view reaches.
+SIDES_APART_MM = 25.0
+SLICES_BELOW = 2  # A slab starts this far below its first label, which so has all its neighbours.
+
+
+def sections(runs: Sequence[Run], scan: Scan) -> Array:
+    """`scan` is prepared. A label that rays cannot follow gives no record."""
+    dense, records = sum(len(run.sections) for run in runs) > DENSE, []
+    for run in runs:
+        for index, (label, tangent) in enumerate(zip(run.sections, _tangents(run, scan), strict=True)):
+            radii = np.array([radii_mm(contour, SECTION_RAYS) for contour in in_plane(label, label)])
+            if radii.min() > 0 and np.quantile(radii[1], 0.95) < REACH_MM:
+                views = _views(label, tangent, run, scan)
+                records += [(_gain_one(view), radii) for view in (views[[index % len(VIEWS)]] if dense else views)]
+    return np.array(records, SECTION)
+
+
+def _gain_one(image: Array) -> Array:
+    """The networks take any gain, but float16 does not."""
+    return image / max(float(image.mean()), np.finfo(np.float32).tiny)
+
+
+def _tangents(run: Run, scan: Scan) -> Array:
+    return tangents_along(np.array([label.centre_mm for label in run.sections]), scan)
+
+
+def _views(label: Section, tangent: Array, run: Run, scan: Scan) -> Array:
+    """[view, context, row, column], as analysis would cut them from a centreline through the labels nearby."""
+    step_mm = PATCH_CONTEXT_MM if scan.slice_axis is None else scan.grid.spacing_mm[scan.slice_axis]
+    reach = int(np.ceil(STRETCH_MM / step_mm))
+    heights = np.arange(-reach, reach + 1) * step_mm
+    tangent = tangent if tangent @ label.normal > STEEPEST_COSINE else label.normal
+    offsets = np.array([each.centre_mm for each in run.sections]) - label.centre_mm
+    rises, apart = offsets @ label.normal, np.linalg.norm(offsets, axis=1)
+    near = offsets[(apart < 2 * STRETCH_MM) & (np.abs(rises) >= STEEPEST_COSINE * apart)]
+    near = near[np.argsort(near @ label.normal)]
+    onward = 2 * STRETCH_MM * tangent / (tangent @ label.normal)
+    path = np.vstack([near[0] - onward, near, near[-1] + onward])
+    centres = label.centre_mm + np.stack([np.interp(heights, path @ label.normal, axis) for axis in path.T], axis=1)
+    within = scan.grid.contains(centres)
+    normals, tangents = (np.tile(vector, (within.sum(), 1)) for vector in (label.normal, tangent))
+    return patches_along(scan, Planes(centres[within], normals, tangents, plane_axes(normals)))[:, within[:reach].sum()]
+
+
+def slab(runs: Sequence[Run], scan: Scan) -> Array:
+    """None where nothing shows the labels' side."""
+    stack = axial_stack(scan)
+    labels = _by_slice_and_slot(runs, scan, stack)
+    count, records, waiting = len(stack.voxels), [], sorted({index for index, _ in labels})
+    while waiting:
+        first = max(min(waiting[0] - SLICES_BELOW, count - SLAB_SLICES), 0)
+        own = {
+            (index - first, slot): each for (index, slot), each in labels.items() if 0 <= index - first < SLAB_SLICES
+        }
+        records.append(_slab(stack.voxels[np.arange(first, first + SLAB_SLICES).clip(0, count - 1)], own))
+        waiting = [index for index in waiting[1:] if index >= first + SLAB_SLICES - SLICES_BELOW]
+    return np.concatenate([np.zeros(0, SLAB), *records], dtype=SLAB)
+
+
+def _slab(slices: Array, labels: dict[tuple[int, int], tuple[Array, float, int]]) -> Array:
+    middle = np.mean([lumen for lumen, _, _ in labels.values()], axis=(0, 1))
+    corner = np.minimum(middle.astype(int) - SLAB_PIXELS // 2, np.subtract(slices.shape[1:], SLAB_PIXELS)).clip(0)
+    image = _gain_one(slices[:, corner[0] :, corner[1] :][:, :SLAB_PIXELS, :SLAB_PIXELS])
+    record = np.zeros(1, SLAB)
+    record["image"][0, :, : image.shape[1], : image.shape[2]], record["names"] = image, UNKNOWN
+    for (index, slot), (lumen, half_width_mm, name) in labels.items():
+        record["lumens"][0, index, slot], record["half_widths_mm"][0, index, slot] = lumen - corner, half_width_mm
+        record["names"][0, index, slot] = name
+    main, external = record["names"][..., ::2], record["names"][..., 1::2]
+    external[(main == NAMES.index(Name.CCA)) & (external == UNKNOWN)] = ABSENT
+    return record
+
+
+def _by_slice_and_slot(runs: Sequence[Run], scan: Scan, stack: Scan) -> dict[tuple[int, int], tuple[Array, float, int]]:
+    """The lumen [ray, 2] in the stack's rows and columns, the half-width and the name, from the nearest label."""
+    grid, labels = stack.grid, {}
+    normal = grid.axes[0]
+    for run, slot in _slots(runs):
+        places = grid.to_index([label.centre_mm for label in run.sections])[:, 0]
+        tangents = _tangents(run, scan)
+        for at in np.argsort(-np.abs(places - places.round())):
+            index, label, name = round(places[at]), run.sections[at], run.names[at]
+            if 0 <= index < grid.shape[0] and tangents[at] @ normal > STEEPEST_COSINE:
+                rise_mm = (index - places[at]) * grid.spacing_mm[0]
+                centre = label.centre_mm + rise_mm * tangents[at] / (tangents[at] @ normal)
+                plane = replace(label, centre_mm=centre, normal=normal)
+                contours = in_plane(replace(label, direction=tangents[at]), plane)
+                lumen, outer = (radii_mm(contour, SLAB_RAYS) for contour in contours)
+                points = centre + lumen[:, None] * ray_directions(SLAB_RAYS) @ plane_axes(normal)
+                code = NAMES.index(Name.ECA if slot % 2 else name) if slot % 2 or name in NAMES else COMMON_OR_INTERNAL
+                labels[index, slot] = grid.to_index(points)[:, 1:], float(outer.max()), code
+    return labels
+
+
+def _slots(runs: Sequence[Run]) -> Iterator[tuple[Run, int]]:
+    """Where the labels do not say, sides come from lying far apart, and a side's largest artery is its main one."""
+    x_mm = {run: np.median([label.centre_mm[0] for label in run.sections]) for run in runs}
+    low, high = min(x_mm.values()), max(x_mm.values())
+    taken = set()
+    for run in sorted(runs, key=lambda run: -sum(area_mm2(in_plane(each, each)[0]) for each in run.sections)):
+        if run.side or high - low > SIDES_APART_MM:
+            left = run.side == Side.LEFT if run.side else bool(x_mm[run] > (low + high) / 2)
+            yield run, 2 * left + (left in taken if run.external is None else run.external)
+            taken.add(left)

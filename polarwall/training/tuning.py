@@ -1,0 +1,123 @@
+"""Carries out `polarwall train`: records, the bundle's training configs, export, calibration and the comparison."""
+
+import logging
+import shutil
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from monai.bundle import ConfigWorkflow
+
+from polarwall import console
+from polarwall.artery import Section
+from polarwall.errors import InputError
+from polarwall.evaluation.cohort import Outcome, evaluate, pooled
+from polarwall.evaluation.scored import Mode
+from polarwall.labelled.summary import amount
+from polarwall.measurement.calibration import save_calibration
+from polarwall.measurement.fitting import fit_calibration
+from polarwall.networks.engine import load_networks, shipped_bundle
+from polarwall.pipeline import prepare
+from polarwall.settings import Device
+from polarwall.training import card, records
+from polarwall.training.bank import save_whole
+from polarwall.training.change import Change, change_between
+from polarwall.training.export import export
+from polarwall.training.plan import Plan, claim_work
+
+Stage = Callable[[str], object]
+NO_RECORDS = {
+    "sections": "No label can teach the polar network: each is too large, or does not enclose its lumen's middle.",
+    "slab": "No label can teach the networks that find arteries. State each label's side, or train only `polar`.",
+}
+
+
+def carry_out(plan: Plan, say: Stage) -> None:
+    try:
+        claim_work(plan)
+        with console.stages() as begin:
+            _write_records(plan, begin)
+        budgets = [_train(plan, name, say) for name in plan.choices.networks]
+        with console.stages() as begin:
+            begin("Exporting")
+            export(plan.work, card.trained_on(plan), list(plan.before.rotations), source=plan.source)
+            change = _test_and_calibrate(plan, begin)
+        plan.output.publish(card.bundle_contents(plan, budgets, change), lambda: plan.output.check(plan.overwrite))
+        shutil.copytree(plan.work / "curves", plan.notes / "curves", dirs_exist_ok=True)
+    except OSError as error:
+        remedy = "Free some space, then repeat the command to resume."
+        raise InputError(f"Cannot write to {plan.work}: {error.strerror or error}. {remedy}") from error
+    shutil.rmtree(plan.work, ignore_errors=True)
+    say(
+        f"\n{change.as_text(plan.choices.networks) if change else card.UNTESTED}\n\nThe bundle is in {plan.output.path}"
+    )
+
+
+def _write_records(plan: Plan, begin: Stage) -> None:
+    """Under the names of the simulated records of the same kind, which is where train.yaml looks."""
+    makers = {records.sections if name == "polar" else records.slab for name in plan.choices.networks}
+    shelves = [("training", case) for case in plan.training] + [("held-out", case) for case in plan.held_out]
+    for number, (shelf, case) in enumerate(shelves, 1):
+        begin(f"Cutting examples from case {number} of {len(shelves)}")
+        paths = {make: plan.work / "labelled" / shelf / make.__name__ / f"{number}.npy" for make in makers}
+        if not all(path.exists() for path in paths.values()):
+            scan = prepare(case.scan())
+            for make, path in paths.items():
+                if len(made := make(case.runs, scan)):
+                    save_whole(path, partial(np.save, arr=made))
+    for make in makers:
+        if not any(plan.work.glob(f"labelled/training/{make.__name__}/*.npy")):
+            raise InputError(NO_RECORDS[make.__name__])
+
+
+def _train(plan: Plan, name: str, say: Stage) -> card.Budget:
+    choices, shipped = plan.choices, shipped_bundle() / "configs"
+    configs = [shipped / "train.yaml", *([] if choices.from_nothing else [shipped / "fine_tune.yaml"])]
+    options: dict[str, Any] = {
+        "name": name,
+        "output_dir": str(plan.work),
+        "labelled_dir": str(plan.work / "labelled"),
+        "start_from": None if choices.from_nothing else str(plan.source / "models" / f"{name}.pt"),
+        "steps": choices.steps,
+        "labelled_share": choices.labelled_share,
+        "simulators": 0 if choices.labelled_share == 1 else None,
+    }
+    files = [str(path) for path in (*configs, plan.source / "configs" / "networks.yaml")]
+    given = {option: value for option, value in options.items() if value is not None}
+    logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.WARNING)
+    with warnings.catch_warnings(action="ignore"):  # About keys of the metadata, which training does not use.
+        workflow = ConfigWorkflow(files, **given)
+    say(f"Training the {name} network. If this is stopped, the same command resumes it.")
+    workflow.initialize()
+    try:
+        workflow.run()
+    finally:
+        workflow.finalize()
+    used = (workflow.parser.get_parsed_content(key) for key in ("steps", "batch_size", "labelled_share", "necks"))
+    return card.Budget(name, *used)
+
+
+def _test_and_calibrate(plan: Plan, begin: Stage) -> Change | None:
+    prior = plan.before.weights.calibration
+    save_calibration(replace(prior, calibrated_on=card.UNCALIBRATED), plan.work)
+    if not plan.held_out:
+        return None
+    before = evaluate(plan.held_out, plan.before, begin)
+    after = evaluate(plan.held_out, load_networks(plan.work, Device.CPU), begin)
+    sentence = f"The intervals were calibrated on {amount(plan.held_out)} that training did not see."
+    if patients := _pairs_by_patient(after):
+        save_calibration(fit_calibration(patients, prior, sentence), plan.work)
+    return change_between(before, after)
+
+
+def _pairs_by_patient(outcomes: Sequence[Outcome]) -> list[list[tuple[Section, Section]]]:
+    """From automatic analysis, whose errors the intervals are for."""
+    patients: dict[int, list[tuple[Section, Section]]] = {}
+    for each in pooled(outcomes, Mode.AUTOMATIC):
+        if found := each.pair.found:  # Few labels know where the bifurcation is, so they take the found positions.
+            label = replace(each.pair.label, position_mm=found.position_mm, length_mm=found.length_mm)
+            patients.setdefault(each.patient, []).append((found, label))
+    return list(patients.values())
