@@ -37,7 +37,7 @@ class Cells:
 
     @property
     def covered(self) -> Array:
-        return self.shares.any(axis=1)
+        return self.shares.sum(axis=1) > 0
 
     def spread(self, values: Array) -> Array:
         """From [section] to [cell], with NaN where the visit does not cover one."""
@@ -49,7 +49,7 @@ class Cells:
     def run(self, cells: Array) -> tuple[list[Section], Array]:
         """The sections in some cells, and the length that each stands for there."""
         lengths_mm = CELL_MM * self.shares[cells].sum(axis=0)
-        used = np.flatnonzero(lengths_mm)
+        used = np.flatnonzero(lengths_mm).tolist()
         return [self.sections[index] for index in used], lengths_mm[used]
 
 

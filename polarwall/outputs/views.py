@@ -24,7 +24,8 @@ class View:
     def picture(self, index: int) -> Array:
         """[row, column], float32, on `grid`."""
         image = Image.fromarray(np.nan_to_num(np.ascontiguousarray(self.voxels[index], np.float32)))
-        return np.asarray(image.resize(self.grid.shape[:0:-1], Image.Resampling.BICUBIC))
+        _, rows, columns = self.grid.shape
+        return np.asarray(image.resize((columns, rows), Image.Resampling.BICUBIC))
 
 
 def view_of(scan: Scan, around: Sequence[Artery], margin_mm: float, pixel_mm: float, most_3d: int) -> View:
