@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import highdicom as hd
-from pydicom import Dataset
+from pydicom import Dataset, Sequence
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
@@ -35,7 +35,7 @@ def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: F
     )
     if derived := [each[0] for artery, summary in summaries.items() for each in _derived(artery, summary)]:
         container = hd.sr.ContainerContentItem(codes.DERIVED, False, relationship_type="CONTAINS")
-        container.ContentSequence = hd.sr.ContentSequence(derived)
+        container.ContentSequence = Sequence(derived)
         report[0].ContentSequence.append(container)
     for comment in filter(None, _comments(analysis, summaries)):
         report[0].ContentSequence.append(hd.sr.TextContentItem(codes.COMMENT, comment, "CONTAINS"))
