@@ -39,12 +39,13 @@ class Cells:
     def covered(self) -> Array:
         return self.shares.sum(axis=1) > 0
 
-    def spread(self, values: Array) -> Array:
-        """From [section] to [cell], with NaN where the visit does not cover one."""
-        return np.where(self.covered, self.shares @ values, np.nan)
-
     def profile(self, name: str) -> Array:
-        return self.spread(values_of(self.sections, name))
+        """[cell]: a measure, or NaN where the visit does not cover the cell."""
+        return np.where(self.covered, self.shares @ values_of(self.sections, name), np.nan)
+
+    def diameters_mm(self) -> Array:
+        """Of circles as large as the lumen."""
+        return 2 * np.sqrt(self.profile("lumen_area_mm2") / np.pi)
 
     def run(self, cells: Array) -> tuple[list[Section], Array]:
         """The sections in some cells, and the length that each stands for there."""
@@ -70,4 +71,4 @@ def best_shift_mm(before: Sequence[Section], after: Sequence[Section]) -> float:
 
 def _shape_mm(cells: Cells) -> Array:
     """[2, cell]: the lumen's diameter, and the thickest wall."""
-    return np.stack([2 * np.sqrt(cells.profile("lumen_area_mm2") / np.pi), cells.profile("max_thickness_mm")])
+    return np.stack([cells.diameters_mm(), cells.profile("max_thickness_mm")])

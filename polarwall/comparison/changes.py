@@ -9,7 +9,7 @@ import numpy as np
 from polarwall.artery import Artery, Name, Section, Side
 from polarwall.comparison.cells import CELL_MM, MIDDLES_MM, Cells, best_shift_mm
 from polarwall.comparison.fitness import VISITS
-from polarwall.comparison.pairs import THICKNESS, Change, Pair, repeat_share
+from polarwall.comparison.pairs import THICKNESS, Change, Pair
 from polarwall.errors import InputError
 from polarwall.geometry import Array
 from polarwall.measurement.calibration import LEVEL, Calibration
@@ -18,6 +18,7 @@ from polarwall.measurement.runs import counted
 WINDOW_MM = 10.0  # About the length of a small plaque.
 FEWEST_CELLS = 4  # Of a window's five.
 FALSE_ALARMS = 0.05  # The share of plain rescans in which any stretch at all may seem to have changed.
+HEAVY_TAILS = 1.2  # Large errors are commoner than a normal distribution has them, so the limit is this much higher.
 SMALLEST_CHANGE_MM = 0.05  # However quiet the scans, no less than this counts.
 
 
@@ -77,12 +78,12 @@ def compare_arteries(before: Sequence[Artery], after: Sequence[Artery], calibrat
     left_out = [_why_not(side, before, after) for side in Side if all(pair.side != side for pair in pairs)]
     if not pairs:
         raise InputError(" ".join(["The visits have no artery in common.", *left_out]))
-    share = repeat_share(pairs)
-    stretches = tuple(stretch for pair in pairs for stretch in _stretches(pair, share))
+    stretches = tuple(stretch for pair in pairs for stretch in _stretches(pair))
     # Windows overlap, so that there are about two independent chances in the length of one.
     chances = max(1, 2 * sum(stretch.length_mm for stretch in stretches if stretch.whole) / WINDOW_MM)
     quantile = NormalDist().inv_cdf
-    return Comparison(stretches, quantile(FALSE_ALARMS / chances / 2) / quantile((1 - LEVEL) / 2), tuple(left_out))
+    limit = HEAVY_TAILS * quantile(FALSE_ALARMS / chances / 2) / quantile((1 - LEVEL) / 2)
+    return Comparison(stretches, limit, tuple(left_out))
 
 
 def _pairs(side: Side, before: Sequence[Artery], after: Sequence[Artery], calibration: Calibration) -> Iterator[Pair]:
@@ -109,24 +110,24 @@ def _why_not(side: Side, *visits: Sequence[Artery]) -> str:
     return f"The {side} side is not compared: the visits cover different stretches of it."
 
 
-def _stretches(pair: Pair, share: float) -> Iterator[Stretch]:
+def _stretches(pair: Pair) -> Iterator[Stretch]:
     common, middles = pair.common, MIDDLES_MM[pair.common]
     for cells in [common] if pair.external else [common[middles < 0], common[middles > 0]]:
         if len(cells):
-            yield _stretch(pair, cells, share, whole=True)
+            yield _stretch(pair, cells, whole=True)
     windows = (tuple(common[np.abs(middles - middle) < WINDOW_MM / 2]) for middle in middles)
     for window in dict.fromkeys(windows):
         if len(window) >= FEWEST_CELLS:
-            yield _stretch(pair, np.array(window), share, whole=False)
+            yield _stretch(pair, np.array(window), whole=False)
 
 
-def _stretch(pair: Pair, cells: Array, share: float, whole: bool) -> Stretch:
+def _stretch(pair: Pair, cells: Array, whole: bool) -> Stretch:
     middles, length_mm = MIDDLES_MM[cells], CELL_MM * len(cells)
     changes = {
-        THICKNESS: pair.change(cells, THICKNESS, share),
-        "wall_volume_mm3": pair.change(cells, "wall_area_mm2", share).times(length_mm),
-        "lumen_volume_mm3": pair.change(cells, "lumen_area_mm2", share).times(length_mm),
-        "nwi": pair.change(cells, "nwi", share),
+        THICKNESS: pair.change(cells, THICKNESS),
+        "wall_volume_mm3": pair.change(cells, "wall_area_mm2").times(length_mm),
+        "lumen_volume_mm3": pair.change(cells, "lumen_area_mm2").times(length_mm),
+        "nwi": pair.change(cells, "nwi"),
     }
     name = Name.ECA if pair.external else Name.ICA if middles.mean() > 0 else Name.CCA
     ends = float(middles[0] - CELL_MM / 2), float(middles[-1] + CELL_MM / 2)

@@ -1,6 +1,5 @@
 """One artery at two visits: the change over any stretch that both cover, and its interval."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import hypot
@@ -11,17 +10,17 @@ from polarwall.artery import Side
 from polarwall.comparison.cells import CELL_MM, MIDDLES_MM, Cells
 from polarwall.geometry import Array
 from polarwall.measurement.calibration import Calibration
-from polarwall.measurement.intervals import change_interval, section_interval
+from polarwall.measurement.intervals import change_interval
 from polarwall.measurement.runs import mean_of
 
 THICKNESS = "mean_thickness_mm"
 ALIGNED_WITHIN_MM = 1.0  # The 90% interval of the alignment.
 
-# A contour errs in much the same way at both visits, which cancels in a change. The share of the interval that is left
-# follows how much the change jitters from cell to cell. benchmarks/rescans.py checks these.
-LEAST_SHARE = 0.15
-SHARE_PER_JITTER = 1.5
-FEWEST_STEPS = 5  # With fewer, the jitter is unknown, and nothing is taken to cancel.
+# A contour errs in much the same way at both visits, which cancels in a change. How much is left depends on how alike
+# the two scans are, and how well the lumen repeats shows that. benchmarks/rescans.py checks these.
+LEAST_SHARE = 0.25
+INTERVAL_PER_SCATTER = 0.6
+FEWEST_CELLS = 4  # With fewer, the scatter is unknown, and nothing is taken to cancel.
 
 
 @dataclass(frozen=True)
@@ -49,11 +48,11 @@ class Pair:
         """The indices of the cells that both visits cover."""
         return np.flatnonzero(self.before.covered & self.after.covered)
 
-    def change(self, cells: Array, name: str, share: float) -> Change:
-        """Of the mean of a measure over some of the common cells. `share` is from `repeat_share`."""
+    def change(self, cells: Array, name: str) -> Change:
+        """Of the mean of a measure over some of the common cells."""
         (first, first_mm), (second, second_mm) = self.before.run(cells), self.after.run(cells)
         before, after = mean_of(first, name, first_mm), mean_of(second, name, second_mm)
-        contours = share * change_interval(first, second, name, self.calibration)
+        contours = self._share * change_interval(first, second, name, self.calibration)
         return Change(before, after, after - before, hypot(contours, ALIGNED_WITHIN_MM * self._slope(cells, name)))
 
     def marked_length_mm(self, cells: Array) -> float:
@@ -61,23 +60,18 @@ class Pair:
         runs = (visit.run(cells) for visit in (self.before, self.after))
         return max(float(lengths_mm @ [each.needs_review for each in sections]) for sections, lengths_mm in runs)
 
-    def steps(self) -> Array:
-        """How much the change in thickness differs between neighbouring cells, in units of its interval."""
-        visits = (self.before, self.after)
-        own = (
-            v.spread(np.array([section_interval(s, THICKNESS, self.calibration) for s in v.sections])) for v in visits
-        )
-        change = self.after.profile(THICKNESS) - self.before.profile(THICKNESS)
-        steps = np.abs(np.diff(change / np.hypot(*own).clip(1e-6)))
-        return steps[np.isfinite(steps)]
+    @cached_property
+    def _share(self) -> float:
+        """How much of the two visits' own intervals is left in a change."""
+        if len(self.common) < FEWEST_CELLS:
+            return 1.0
+        widening_mm = (self.after.diameters_mm() - self.before.diameters_mm())[self.common]
+        scatter_mm = np.median(np.abs(widening_mm - np.median(widening_mm)))  # A real change hardly moves this.
+        (first, _), (second, _) = self.before.run(self.common), self.after.run(self.common)
+        own_mm = change_interval(first, second, THICKNESS, self.calibration)
+        return hypot(LEAST_SHARE, INTERVAL_PER_SCATTER * scatter_mm / own_mm) if own_mm else 1.0
 
     def _slope(self, cells: Array, name: str) -> float:
         """How fast the mean over these cells changes with each mm by which they slide along the artery."""
         first, last = ((self.before.profile(name) + self.after.profile(name)) / 2)[cells[[0, -1]]]
         return float(abs(last - first) / max(np.ptp(MIDDLES_MM[cells]), CELL_MM))
-
-
-def repeat_share(pairs: Sequence[Pair]) -> float:
-    """How much of the two visits' own intervals is left in a change."""
-    steps = np.concatenate([pair.steps() for pair in pairs])
-    return hypot(LEAST_SHARE, SHARE_PER_JITTER * float(np.median(steps))) if len(steps) >= FEWEST_STEPS else 1.0
