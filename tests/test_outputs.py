@@ -76,7 +76,7 @@ def test_results_read_back_whole(tmp_path):
 
 
 def test_results_know_their_scan_however_it_is_stored(tmp_path):
-    scan = neck_scan()
+    scan = turned(oblique_scan((900, 45, 12), (0.35, 0.5, 2.0)), (0, 1, 2), (True, True, False))
     analysis_of(scan).save(tmp_path)
     facts = read_results(tmp_path / "results.json").scan
     assert facts.describes(turned(replace(scan, voxels=scan.voxels.astype(float)), (2, 0, 1), (True, False, True)))

@@ -115,6 +115,14 @@ def test_edits_to_other_results_are_refused_and_kept(tab, tmp_path):
     assert contents(tmp_path) == saved
 
 
+def test_edits_whose_file_was_removed_can_still_be_finished(tab, tmp_path):
+    tab.drag((0, 0), outer_mm=1)
+    (tmp_path / JOURNAL).unlink()
+    assert "Finish now" in tab.drag((0, 1), outer_mm=1, status=422)
+    tab.post("finish")
+    assert rows_in(tmp_path)[0]["verdict"] == "edited"
+
+
 def test_a_full_disk_refuses_the_change_and_loses_no_edit(tab, tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -24,8 +24,6 @@ def review(
     """Correct the contours in a browser, analysing first if need be."""
     if not (find_spec("flask") and find_spec("filelock")):
         raise InputError('Reviewing needs Flask and filelock. In a clone of polarwall, run: pip install ".[review]"')
-    import getpass
-
     from polarwall import console
     from polarwall.networks.engine import load_networks
     from polarwall.review import server, start
@@ -34,7 +32,7 @@ def review(
     def announce(address: str) -> None:
         typer.echo(f"Review at {address}\nEdits are saved as you make them. Ctrl+C stops, and this command resumes.")
 
-    reader = start.check_reader(getpass.getuser() if reader is None else reader)
+    reader = start.reader_name(reader)
     settings, networks = settings_from(settings_file) if settings_file else None, load_networks(bundle)
     with console.stages() as begin:
         scan = start.scan_with_results(source, output, series, settings, networks, begin)

@@ -26,6 +26,7 @@ FIRST_COLUMNS = ("side", "artery", "position_mm", "x_mm", "y_mm", "z_mm")
 SHAPE = ("normal", "direction", "lumen_mm", "outer_mm")  # What results.json has of a section, and sections.csv has not.
 REASONS_JOINED_BY = " + "
 FINGERPRINT_STRIDE = 4
+AFFINE_DECIMALS = 7  # Its rounding adds up over a thousand voxels.
 
 
 def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
@@ -79,7 +80,7 @@ def scan_facts(scan: Scan) -> dict[str, Any]:
         "scanner": source.scanner,
         "shape": scan.voxels.shape,
         "spacing_mm": plain(scan.grid.spacing_mm),
-        "affine": plain(scan.affine),
+        "affine": plain(scan.affine, AFFINE_DECIMALS),
         "fingerprint": fingerprint(scan),
         "wall_is_measurable": scan.wall_is_measurable,
     }

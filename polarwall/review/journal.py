@@ -61,6 +61,8 @@ class Journal:
     def _rewrite_from(self, size: int, ending: bytes) -> None:
         try:
             with self.path.open("ab") as file:
+                if file.tell() < size:
+                    raise InputError(f"{self.path} was removed or changed. Finish now to keep your edits so far.")
                 file.truncate(size)
                 file.write(ending)
                 file.flush()

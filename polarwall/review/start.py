@@ -1,7 +1,9 @@
 """Finds or makes the results that a review starts from."""
 
+import getpass
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from polarwall import pipeline, reading
@@ -20,8 +22,10 @@ from polarwall.settings import Settings
 READER = re.compile(r"[^\\=\x00-\x1f\x7f\ud800-\udfff]{1,64}")  # What a DICOM person's name may hold.
 
 
-def check_reader(name: str) -> str:
-    if not READER.fullmatch(name := name.strip()):
+def reader_name(given: str | None) -> str:
+    with suppress(KeyError, OSError):  # In a container, a user may have no login.
+        given = getpass.getuser() if given is None else given
+    if not READER.fullmatch(name := (given or "").strip()):
         raise InputError("Give your name with --reader, in at most 64 characters and without \\ or =.")
     return name
 

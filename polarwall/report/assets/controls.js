@@ -30,6 +30,7 @@ function pressButtonOf(event) {
   const button = find(`[data-keys~="${CSS.escape(key)}"]`, find("dialog[open]") ?? document);
   if (!button?.checkVisibility() || button.disabled) return;
   event.preventDefault();
+  if (event.repeat && !key.startsWith("Arrow")) return; // A key that is held down must give no verdicts unseen.
   button.dispatchEvent(new MouseEvent("click", { shiftKey: event.shiftKey, bubbles: true }));
 }
 
