@@ -7,18 +7,23 @@ from os import PathLike
 import numpy as np
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Side
+from polarwall.artery import Artery, Name, Side
 from polarwall.centreline import Centreline
-from polarwall.errors import InputError
+from polarwall.errors import InputError, NoArteryError
 from polarwall.localisation.candidates import Candidates, find_candidates
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import Networks, load_networks
 from polarwall.scan import MEASURABLE_PIXEL_MM, MEASURABLE_SLICE_MM, Scan
 from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
+from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Device, Settings
 from polarwall.tracking.given import fit_to
+from polarwall.tracking.mending import mended_side
 from polarwall.tracking.tracks import track
+
+STUMP_MM = 30.0
+OUTLASTS_MM = 5.0
 
 Path = str | PathLike[str]
 Progress = Callable[[str], object]
@@ -74,7 +79,16 @@ def locate(scan: Scan, networks: Networks) -> Located:
 
 
 def follow(located: Located, networks: Networks) -> Tracked:
-    return Tracked(located.scan, tuple(track(located.candidates, networks)), searched=True)
+    if located.candidates.bright_blood:
+        raise InputError("The carotids in this scan are bright. Give a black-blood series, in which they are dark.")
+    upright = prepare(located.scan)
+    lines = [line for side in track(located.candidates, networks) for line in mended_side(side, upright, networks)]
+    if not lines:
+        raise NoArteryError(
+            "No carotid artery was found. Check that this is a black-blood scan of the neck, "
+            "or give the lumen centres with --centres."
+        )
+    return Tracked(located.scan, tuple(lines), searched=True)
 
 
 def follow_given(scan: Scan, centres: Path) -> Tracked:
@@ -87,7 +101,8 @@ def follow_given(scan: Scan, centres: Path) -> Tracked:
 def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysis:
     upright = prepare(tracked.scan)
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
-    arteries = tuple(artery for line in lines for artery in outline(line, upright, networks, settings))
+    outlined = [artery for line in lines for artery in outline(line, upright, networks, settings)]
+    arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
     warnings = tuple(_warnings(tracked.scan, arteries, tracked.searched))
     return Analysis(tracked.scan, arteries, settings, networks.weights, warnings)
 
@@ -111,6 +126,17 @@ def _warnings(scan: Scan, arteries: tuple[Artery, ...], searched: bool) -> Itera
             f"The wall is not measurable with slices over {MEASURABLE_SLICE_MM:g} mm or pixels over "
             f"{MEASURABLE_PIXEL_MM:g} mm. Every section is marked, and wall summaries are withheld."
         )
-    for side in Side:
-        if searched and all(artery.side != side for artery in arteries):
+    for side in Side if searched else ():
+        own = {artery.name: artery for artery in arteries if artery.side == side}
+        if not own:
             yield f"No {side} carotid was found."
+        elif Name.CCA in own and (end_mm := _internal_end_mm(own)) is not None:
+            yield f"No {side} internal carotid was found beyond {end_mm:.0f} mm: occlusion, or slow flow that hides it."
+
+
+def _internal_end_mm(arteries: dict[Name, Artery]) -> float | None:
+    """Where the internal carotid ends, if it does so early while the external goes on."""
+    internal, external = (
+        arteries[name].sections[-1].position_mm if name in arteries else 0 for name in (Name.ICA, Name.ECA)
+    )
+    return internal if internal < STUMP_MM and external > internal + OUTLASTS_MM else None

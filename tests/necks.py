@@ -51,5 +51,6 @@ def write_centres(path, points_mm, side="left"):
     return path
 
 
-def sections_of(analysis, side=None):
-    return [each for artery in analysis.arteries if side in (None, artery.side) for each in artery.sections]
+def sections_of(analysis, side=None, names=("CCA", "ICA", "carotid")):
+    chosen = (artery for artery in analysis.arteries if side in (None, artery.side) and artery.name in names)
+    return [section for artery in chosen for section in artery.sections]

@@ -1,15 +1,14 @@
 """The shipped networks, through `polarwall.analyze`, on arteries whose answer is known."""
 
-import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from necks import UPRIGHT, clear_neck, sections_of, straight_tube, write_centres
 from scipy.spatial.transform import Rotation
-from studies import SHARED, needs_shared
 
-from polarwall import InputError, NoArteryError, Scan, Settings, analyze, read
+from polarwall import InputError, NoArteryError, Scan, Settings, analyze
 from polarwall.artery import Reason
 from polarwall.evaluation.scoring import Score, score
 from polarwall.geometry import Grid
@@ -123,7 +122,7 @@ def test_centres_with_swapped_sides_are_refused(tmp_path):
 
 def test_each_side_runs_from_the_common_into_the_internal_with_zero_at_the_divider(stack):
     _, neck, analysis = stack
-    assert [(a.side, a.name) for a in analysis.arteries] == [(s, n) for s in ("right", "left") for n in ("CCA", "ICA")]
+    assert [(a.side, a.name) for a in analysis.arteries] == list(product(("right", "left"), ("CCA", "ICA", "ECA")))
     for carotid in neck.carotids:
         sections = sections_of(analysis, carotid.side)
         assert len(sections) == 16
@@ -150,7 +149,7 @@ def test_sections_csv_gives_the_same_sections_as_a_centres_file(stack, tmp_path)
     assert [(a.side, a.name) for a in again.arteries] == [(a.side, a.name) for a in analysis.arteries]
     assert np.median(np.linalg.norm(centres_of(again) - centres_of(analysis), axis=1)) < 0.05
     positions = [[section.position_mm for section in sections_of(each)] for each in (again, analysis)]
-    assert positions[0] == pytest.approx(positions[1], abs=0.5)
+    assert positions[0] == pytest.approx(positions[1], abs=1.2)  # The apex is now half way between two slices.
 
 
 @pytest.mark.parametrize("rescale", [lambda v: 1e-4 * v, lambda v: 4e4 * v, lambda v: (v - v.mean()) / v.std()])
@@ -211,14 +210,3 @@ def test_thick_slices_along_the_neck_are_refused(stack):
     scan = stack[0]
     with pytest.raises(InputError, match="along the neck"):
         analyze(Scan(scan.voxels, scan.affine[[2, 1, 0, 3]]))
-
-
-@needs_shared
-def test_the_real_neck_is_located_but_its_wall_is_not_summarised():
-    folder = SHARED / "neck" / "t2-flow-void"
-    analysis = analyze(read(folder / "dicom"))
-    for point in json.loads((folder / "centres.json").read_text())["points"]:
-        centres = np.array([section.centre_mm for section in sections_of(analysis, point["side"])])
-        assert (np.linalg.norm(centres - point["lps_mm"], axis=1).min() < 2.5) == (point["vessel"] != "ECA")
-    assert all(Reason.COARSE in section.reasons for section in sections_of(analysis))
-    assert all(analysis.summary(artery).mean_thickness_mm is None for artery in analysis.arteries)

@@ -1,5 +1,6 @@
-"""How an analysis compares with a simulated study's truth, along the common and internal carotids."""
+"""How an analysis compares with a simulated study's truth."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ class Match:
 class Score:
     matches: tuple[Match, ...]
     found: int
-    false: int  # Found sections whose centre is in no true lumen of their side's common or internal carotid.
+    false: int  # Found sections whose centre is not in the true lumen that their side and name claim.
     swapped: int  # Those of them that lie in the other side's.
 
     def __add__(self, other: "Score") -> "Score":
@@ -57,46 +58,69 @@ class Score:
         return float(np.mean([found.mean_thickness_mm - true.mean_thickness_mm for found, true in pairs] or np.nan))
 
 
-def score(found: Sequence[Artery], truth: Sequence[Artery], lumens_mm: dict[tuple[Side, bool], Array]) -> Score:
-    """`lumens_mm` is a study's: it tells a false section from one that follows an artery beyond its true contours."""
+def score(
+    found: Sequence[Artery], truth: Sequence[Artery], lumens_mm: dict[tuple[Side, bool], Array], external: bool = False
+) -> Score:
+    """Along the common and internal carotids, or else the external ones.
+
+    `lumens_mm` is a study's: it tells a false section from one that follows an artery beyond its true contours.
+    """
     matches: list[Match] = []
     count = false = swapped = 0
     for side, other in (tuple(Side), tuple(Side)[::-1]):
-        sections, true_sections = _main_sections(found, side), _main_sections(truth, side)
-        matches += [_match(true, sections) for true in true_sections]
-        strays = [
-            section
-            for section in sections
-            if not (_within(section, lumens_mm[side, False]) or any(_hits(section, true) for true in true_sections))
-        ]
+        sections, true_sections = _sections(found, side, external), _sections(truth, side, external)
+        pairs = _hits(sections, true_sections)
+        matches += [_match(true, hits) for true, hits in zip(true_sections, pairs, strict=True)]
+        hit = {section for hits in pairs for section in hits}
+        strays = [each for each in sections if not (each in hit or _within(each, lumens_mm.get((side, external))))]
         count, false = count + len(sections), false + len(strays)
-        swapped += sum(_within(section, lumens_mm[other, False]) for section in strays)
+        swapped += sum(_within(section, lumens_mm.get((other, external))) for section in strays)
     return Score(tuple(matches), count, false, swapped)
 
 
-def _main_sections(arteries: Sequence[Artery], side: Side) -> list[Section]:
-    return [each for artery in arteries if artery.side == side and artery.name != Name.ECA for each in artery.sections]
+def found_as(true: Artery, found: Sequence[Artery]) -> tuple[Side, Name] | None:
+    """The side and name under which most of a true artery was found, if it was."""
+    owners = {section: (artery.side, artery.name) for artery in found for section in artery.sections}
+    votes = Counter(owners[section] for hits in _hits(list(owners), true.sections) for section in hits)
+    return votes.most_common(1)[0][0] if votes else None
 
 
-def _within(section: Section, lumen_mm: Array) -> bool:
+def bifurcation_error_mm(found: Sequence[Artery], truth: Sequence[Artery], side: Side) -> float:
+    """How far above the true apex position 0 lies. Infinite if no bifurcation was found."""
+    sections = _sections([artery for artery in found if artery.from_bifurcation], side, external=False)
+    true_sections = sorted(_sections(truth, side, external=False), key=lambda section: abs(section.position_mm))
+    for true, hits in zip(true_sections, _hits(sections, true_sections), strict=True):
+        for hit in hits:
+            above_mm = (hit.centre_mm - true.centre_mm) @ true.normal
+            return float(true.position_mm + above_mm - hit.position_mm)
+    return np.inf
+
+
+def _sections(arteries: Sequence[Artery], side: Side, external: bool) -> list[Section]:
+    chosen = (artery for artery in arteries if artery.side == side and (artery.name == Name.ECA) == external)
+    return [section for artery in chosen for section in artery.sections]
+
+
+def _within(section: Section, lumen_mm: Array | None) -> bool:
+    if lumen_mm is None:
+        return False
     apart = np.linalg.norm(lumen_mm[:, :3] - section.centre_mm, axis=1)
     return bool((apart < np.maximum(lumen_mm[:, 3], SMALLEST_LUMEN_MM)).any())
 
 
-def _hits(section: Section, truth: Section) -> bool:
-    """Whether a section's centre lies by a true section's plane, and within its lumen."""
-    offset = section.centre_mm - truth.centre_mm
-    if abs(offset @ truth.normal) > ALONG_MM:
-        return False
-    spokes = truth.lumen_mm - truth.centre_mm
-    radii = np.linalg.norm(spokes, axis=1)
-    sideways = np.linalg.norm(offset - (offset @ truth.normal) * truth.normal)
-    return bool(sideways < max(radii[(spokes @ offset / radii).argmax()], SMALLEST_LUMEN_MM))
+def _hits(sections: Sequence[Section], true_sections: Sequence[Section]) -> list[list[Section]]:
+    """For each true section, those whose centre lies by its plane and within its lumen, the nearest first."""
+    centres = np.reshape([section.centre_mm for section in sections], (-1, 3))
+    hits = []
+    for truth in true_sections:
+        offsets, spokes = centres - truth.centre_mm, truth.lumen_mm - truth.centre_mm
+        radii, along = np.linalg.norm(spokes, axis=1), offsets @ truth.normal
+        sideways = np.linalg.norm(offsets - np.outer(along, truth.normal), axis=1)
+        reach = np.maximum(radii[(offsets @ spokes.T / radii).argmax(axis=1)], SMALLEST_LUMEN_MM)
+        inside = np.flatnonzero((np.abs(along) <= ALONG_MM) & (sideways < reach))
+        hits.append([sections[index] for index in inside[np.abs(along[inside]).argsort()]])
+    return hits
 
 
-def _match(truth: Section, sections: list[Section]) -> Match:
-    hits = [section for section in sections if _hits(section, truth)]
-    if not hits:
-        return Match(truth)
-    nearest = min(hits, key=lambda section: abs((section.centre_mm - truth.centre_mm) @ truth.normal))
-    return Match(truth, nearest, *lumen_and_wall_dice(nearest, truth))
+def _match(truth: Section, hits: list[Section]) -> Match:
+    return Match(truth, hits[0], *lumen_and_wall_dice(hits[0], truth)) if hits else Match(truth)

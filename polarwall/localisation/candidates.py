@@ -1,6 +1,7 @@
 """Every lumen in the axial stack that may be a carotid's. Weak ones are kept: tracking rejects the false."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -39,11 +40,11 @@ class Candidates:
     left: Array  # The chance that it lies on the patient's left.
     bright_blood: bool  # Whether the scan's carotids are mostly bright.
 
-    @property
+    @cached_property
     def slices(self) -> Array:
         return self.indices[:, 0].round().astype(int)
 
-    @property
+    @cached_property
     def points_mm(self) -> Array:
         return self.stack.grid.to_mm(self.indices)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from polarwall.artery import Name, Side
+from polarwall.artery import Name, Side, Verdict
 from polarwall.centreline import Centreline
 from polarwall.errors import InputError
 from polarwall.reading.damage import refusing_damage
@@ -36,6 +36,8 @@ def read_centres(path: str | PathLike[str]) -> list[Centreline]:
     for count, (place, row) in enumerate(_rows(path), 1):
         if count > MAX_CENTRES:
             raise InputError(f"{path} has more than the limit of {MAX_CENTRES:,} centres. Keep about one a millimetre.")
+        if row.get("verdict", "").lower() == Verdict.REJECTED:
+            continue
         side = _word(place, "side", row["side"], SIDES)
         name = _word(place, "artery", row.get("artery", Name.CAROTID), NAMES)
         point = [_coordinate(place, column, row[column]) for column in COORDINATES]

@@ -3,18 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from polarwall.artery import Reason, Section
-from polarwall.geometry import Array, ray_directions
+from polarwall.centreline import SURE_SCORE
+from polarwall.geometry import Array
 from polarwall.measurement.calibration import calibrated
 from polarwall.networks.engine import Networks
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS
 from polarwall.scan import Scan
+from polarwall.segmentation.patches import signal_on_rings
 from polarwall.segmentation.rays import Rays
 from polarwall.settings import Settings
 
-SURE_SCORE = 0.5  # Below this, a lumen is as likely another vessel's.
 NEIGHBOURS = 10  # Sections on either side.
 NEARBY_MM = 3.5  # The standard deviation of their weights.
 OWN_SHARE = 1 / 3  # Errors run on along an artery, so a section's neighbours say more of its error than it does.
@@ -107,9 +106,6 @@ def _contrast_and_noise(seen: Seen) -> tuple[Array, Array]:
     """The signal in the middle of the wall less the lumen's, and the standard deviation of the lumen's."""
     radii = seen.rays.radii_mm
     rings_mm = np.concatenate([radii.mean(axis=1, keepdims=True), radii[:, :1] * INSIDE_LUMEN[:, None]], axis=1)
-    points_mm = seen.rays.origins_mm[:, None, None] + rings_mm[..., None] * ray_directions(RAYS)
-    columns, rows = np.moveaxis(points_mm / PATCH_PIXEL_MM + (PATCH_PIXELS - 1) / 2, -1, 0)
-    own = np.broadcast_to(np.arange(len(radii))[:, None, None], rows.shape)
-    signal = map_coordinates(seen.patches[:, PATCH_CONTEXT // 2], [own, rows, columns], float, order=1, mode="nearest")
+    signal = signal_on_rings(seen.patches, seen.rays.origins_mm, rings_mm)
     wall, lumen = signal[:, 0], signal[:, 1:]
     return wall.mean(axis=1) - lumen.mean(axis=(1, 2)), lumen.std(axis=(1, 2))

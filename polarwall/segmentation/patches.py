@@ -6,16 +6,19 @@ wall, so each section is seen in several views: a thin one for a short plaque, a
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
-from polarwall.geometry import Array, Grid, plane_axes
-from polarwall.networks.shapes import PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
+from polarwall.geometry import Array, Grid, ray_directions
+from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
 from polarwall.resampling import sample
 from polarwall.scan import Scan
 from polarwall.segmentation.planes import Planes
 
 STEEPEST_COSINE = 0.4  # A centreline that seems flatter than this against the slices is taken to be this steep.
+WORTH_THREADS = 10  # Planes.
 ADJACENT = (0.5, 1.6)  # Planes this far apart, as a share of the usual step, are each other's neighbours.
 
 
@@ -32,18 +35,17 @@ VIEWS = (View(0.5, (0.5, 1.5)), View(1.0, (1.5, 4.5)), View(2.0, (2.5, 7.5)))
 
 def patch(scan: Scan, centre_mm: Array, normal: Array, tangent: Array) -> Array:
     """[context, row, column]: the thin view of a section on its own. Columns and rows follow `plane_axes`."""
-    alone = Planes(centre_mm[None], normal[None], tangent[None], plane_axes(normal)[None])
-    return _straightened(scan, alone, np.zeros(1, int))
+    return _straightened(scan, Planes.through(centre_mm[None], normal, tangent), np.zeros(1, int))
 
 
 def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS) -> Array:
     """[view, section, context, row, column]. Columns and rows follow the planes' axes."""
-    step_mm = _step_mm(scan)
-    steps = (np.diff(planes.centres_mm, axis=0) * planes.normals[1:]).sum(axis=1) / step_mm
+    step = step_mm(scan)
+    steps = (np.diff(planes.centres_mm, axis=0) * planes.normals[1:]).sum(axis=1) / step
     runs = np.split(np.arange(len(planes.normals)), 1 + np.flatnonzero((steps < ADJACENT[0]) | (steps > ADJACENT[1])))
-    weights = [_weights(view, step_mm) for view in views]
+    weights = [_weights(view, step) for view in views]
     reach = weights[0].shape[1] // 2
-    patches = np.empty((len(views), len(planes.normals), 3, PATCH_PIXELS**2), np.float32)
+    patches = np.empty((len(views), len(planes.normals), PATCH_CONTEXT, PATCH_PIXELS**2), np.float32)
     for run in runs:
         images = _straightened(scan, planes, run).reshape(len(run) + 2, -1)
         padded = np.pad(images, [(reach, reach), (0, 0)], "edge")
@@ -52,17 +54,27 @@ def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS) -
     return patches.reshape(*patches.shape[:3], PATCH_PIXELS, PATCH_PIXELS)
 
 
-def _step_mm(scan: Scan) -> float:
+def signal_on_rings(patches: Array, origins_mm: Array, radii_mm: Array) -> Array:
+    """[section, ring, ray], as are the radii, which run from the origins [section, 2] in each section's own image."""
+    points_mm = origins_mm[:, None, None] + radii_mm[..., None] * ray_directions(radii_mm.shape[-1])
+    columns, rows = np.moveaxis(points_mm / PATCH_PIXEL_MM + (PATCH_PIXELS - 1) / 2, -1, 0)
+    own = np.broadcast_to(np.arange(len(patches))[:, None, None], rows.shape)
+    return map_coordinates(patches[:, PATCH_CONTEXT // 2], [own, rows, columns], float, order=1, mode="nearest")
+
+
+def step_mm(scan: Scan) -> float:
+    """From one plane to the next."""
     return PATCH_CONTEXT_MM if scan.slice_axis is None else float(scan.grid.spacing_mm[scan.slice_axis])
 
 
-def _weights(view: View, step_mm: float) -> Array:
+@lru_cache
+def _weights(view: View, apart_mm: float) -> Array:
     """[context, plane]: the share of each plane around a section. The next plane stands in where slices are thick."""
-    reach = int(np.ceil(VIEWS[-1].neighbour_mm[1] / step_mm))
+    reach = int(np.ceil(VIEWS[-1].neighbour_mm[1] / apart_mm))
     planes = np.arange(-reach, reach + 1)
 
     def overlap(low_mm: float, high_mm: float) -> Array:
-        return (np.minimum(high_mm / step_mm, planes + 0.5) - np.maximum(low_mm / step_mm, planes - 0.5)).clip(0)
+        return (np.minimum(high_mm / apart_mm, planes + 0.5) - np.maximum(low_mm / apart_mm, planes - 0.5)).clip(0)
 
     above = overlap(*view.neighbour_mm) * (planes > 0) + 1e-6 * (planes == 1)
     weights = np.stack([above[::-1], overlap(-view.own_mm, view.own_mm), above])
@@ -77,9 +89,8 @@ def _straightened(scan: Scan, planes: Planes, run: Array) -> Array:
         for end, sign in ((0, -1), (-1, 1)):
             normal, tangent = planes.normals[run[end]], planes.tangents[run[end]]
             cosine = tangent @ normal
-            centres[end] += (
-                sign * _step_mm(scan) * (normal + (tangent - cosine * normal) / max(cosine, STEEPEST_COSINE))
-            )
+            onward = normal + (tangent - cosine * normal) / max(cosine, STEEPEST_COSINE)
+            centres[end] += sign * step_mm(scan) * onward
     source = scan.grid
 
     def image(centre_mm: Array, index: int) -> Array:
@@ -87,7 +98,7 @@ def _straightened(scan: Scan, planes: Planes, run: Array) -> Array:
         grid = Grid.around(centre_mm, axes, PATCH_PIXEL_MM, [1, PATCH_PIXELS, PATCH_PIXELS])
         return sample(scan.voxels, source, grid)
 
-    if len(run) == 1:
+    if len(run) < WORTH_THREADS:
         return np.concatenate([*map(image, centres, order)])
     with ThreadPoolExecutor() as threads:
         return np.concatenate([*threads.map(image, centres, order)])

@@ -1,6 +1,6 @@
 """Where the sections of a centreline are cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from polarwall.scan import Scan
 from polarwall.settings import Plane
 
 SECTIONS_APART_MM = 1.0
+REACHING_MM = 3.0
 PATH_SMOOTHING_MM = 1.2
 TANGENT_SMOOTHING_MM = 3.0
 NEIGHBOURS = 12  # On either side of a point, for smoothing.
@@ -23,23 +24,37 @@ class Planes:
     tangents: Array
     axes: Array  # [section, 2, 3]: two directions in each plane.
 
+    @staticmethod
+    def through(centres_mm: Array, normals: Array, tangents: Array) -> "Planes":
+        """One normal or tangent may serve all the centres."""
+        normals, tangents = (np.broadcast_to(each, centres_mm.shape) for each in (normals, tangents))
+        return Planes(centres_mm, normals, tangents, axes_along(normals))
 
-def evenly_spaced(line: Centreline, scan: Scan, plane: Plane) -> Centreline:
-    """A tracked centreline with a point for each section: one a slice in a stack, 1 mm apart in a 3D scan."""
+
+def evenly_spaced(line: Centreline, scan: Scan, plane: Plane, apart_mm: float = SECTIONS_APART_MM) -> Centreline:
+    """A tracked centreline with a point for each section: one a slice in a stack, evenly along it in a 3D scan.
+
+    Where it comes near the bifurcation, its sections start half a step from there.
+    """
     if scan.slice_axis is not None or len(line.points_mm) == 1:
         return line
-    points = smoothed(line.points_mm)
-    along = arc_length_mm(points) if plane == Plane.NORMAL else points @ scan.grid.axes[0]
-    count = int((along[-1] - along[0]) / SECTIONS_APART_MM + 1e-6) + 1
-    places = (along[0] + along[-1]) / 2 + (np.arange(count) - (count - 1) / 2) * SECTIONS_APART_MM
-    nearest = np.interp(places, along, np.arange(len(along))).round().astype(int)
-    names: tuple[Name, ...] = tuple(line.names[index] for index in nearest)
-    spaced = np.stack([np.interp(places, along, axis) for axis in points.T], axis=1)
-    return Centreline(line.side, spaced, names, line.scores[nearest])
+    up, points = scan.grid.axes[0], smoothed(line.points_mm)
+    along = arc_length_mm(points) if plane == Plane.NORMAL else np.maximum.accumulate(points @ up)
+    start, stop, origin = along[0], along[-1], (along[0] + along[-1]) / 2
+    end = -1 if line.names[0] == Name.CCA else 0
+    if line.apex_mm is not None and abs(rise := (line.apex_mm - points[end]) @ up) < REACHING_MM:
+        origin = along[end] + rise + apart_mm / 2
+        start, stop = (start, origin - apart_mm / 2) if end else (origin - apart_mm / 2, stop)
+    places = origin + apart_mm * np.arange(np.ceil((start - origin) / apart_mm), (stop - origin) / apart_mm + 1e-6)
+    if not len(places):
+        return line.at(np.array([end % len(points)]))
+    beyond = (places - places.clip(along[0], along[-1]))[:, None] * tangents_along(points, scan)[end]
+    spaced = replace(line, points_mm=points).at(np.interp(places, along, np.arange(len(along))))
+    return replace(spaced, points_mm=spaced.points_mm + beyond)
 
 
 def smoothed(points_mm: Array) -> Array:
-    return local_lines(points_mm, PATH_SMOOTHING_MM)[0]
+    return _local_lines(points_mm, PATH_SMOOTHING_MM)[0]
 
 
 def planes_along(points_mm: Array, scan: Scan, plane: Plane) -> Planes:
@@ -52,21 +67,20 @@ def planes_along(points_mm: Array, scan: Scan, plane: Plane) -> Planes:
         points_mm = scan.grid.to_mm(indices)
     tangents = tangents_along(points_mm, scan)
     in_slices = scan.slice_axis is not None or plane == Plane.ACQUIRED
-    normals = np.tile(across, (len(points_mm), 1)) if in_slices else tangents
-    return Planes(points_mm, normals, tangents, axes_along(normals))
+    return Planes.through(points_mm, across if in_slices else tangents, tangents)
 
 
 def tangents_along(points_mm: Array, scan: Scan) -> Array:
     """Where the points give no direction, as in a single slice, the artery is taken to cross the slices squarely."""
     across = scan.grid.axes[scan.slice_axis or 0]
-    slopes = local_lines(points_mm, TANGENT_SMOOTHING_MM)[1]
+    slopes = _local_lines(points_mm, TANGENT_SMOOTHING_MM)[1]
     if scan.slice_axis is None:
         return unit(slopes + 1e-6 * across)
     rise = slopes @ across
     return unit(np.where(np.abs(rise)[:, None] < 0.3, across, slopes * np.sign(rise)[:, None]))
 
 
-def local_lines(points_mm: Array, smoothing_mm: float) -> tuple[Array, Array]:
+def _local_lines(points_mm: Array, smoothing_mm: float) -> tuple[Array, Array]:
     """The point and slope of a line fitted around each point. Unlike a plain average, it does not shorten the ends."""
     along, count = arc_length_mm(points_mm), len(points_mm)
     around = np.arange(count)[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS + 1)

@@ -1,6 +1,8 @@
 """Asks the polar network for contours: re-centring first, then a few rotations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -13,6 +15,7 @@ SETTLED_MM = 0.25  # Less than the finest pixel of any protocol.
 MOST_PASSES = 5
 FURTHEST_MM = 4.0  # Past this, rays would leave the patch.
 THINNEST_MM = 0.2
+SURENESS_POWER = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,19 +26,23 @@ class Rays:
     consistency: Array  # [section, boundary]: Chen et al.'s equation 7.
 
 
-def cast_rays(patches: Array, networks: Networks) -> Rays:
-    poses, unturned = _recentre(patches, networks)
-    others = enumerate(networks.rotations[1:])
-    answers = [unturned, *(_turned(patches, poses, networks, rays, index % 2 == 0) for index, rays in others)]
+def cast_rays(patches: Array, networks: Networks, thicker: Sequence[Array] = ()) -> Rays:
+    """Rotations take `patches` and the `thicker` views of the same sections in turn. The surer one counts for more."""
+    poses, unturned = recentre(patches, networks)
+    views = islice(cycle([patches, *thicker]), 1, None)
+    others = enumerate(zip(networks.rotations[1:], views, strict=False))
+    answers = [unturned, *(_turned(view, poses, networks, rays, index % 2 == 0) for index, (rays, view) in others)]
     each, sd = np.split(np.stack(answers).astype(float), 2, axis=2)
-    radii, spread = each.mean(axis=0), each.std(axis=0)
+    weights = np.maximum(sd, TARGET_SD_MM) ** -SURENESS_POWER
+    radii = np.average(each, axis=0, weights=weights)
+    variance = np.average(np.square(sd) + np.square(each - radii), axis=0, weights=weights) - TARGET_SD_MM**2
     radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_MM)
-    variance = (np.square(sd).mean(axis=0) - TARGET_SD_MM**2).clip(1e-4) + np.square(spread)
-    return Rays(poses[:, :2], radii, np.sqrt(variance), 1 - np.sqrt(12) * spread.mean(axis=-1) / REACH_MM)
+    consistency = 1 - np.sqrt(12) * each.std(axis=0).mean(axis=-1) / REACH_MM
+    return Rays(poses[:, :2], radii, np.sqrt(variance.clip(1e-4)), consistency)
 
 
-def _recentre(patches: Array, networks: Networks) -> tuple[Array, Array]:
-    """Move each centre to the middle of the lumen found around it, until it settles."""
+def recentre(patches: Array, networks: Networks) -> tuple[Array, Array]:
+    """Move each centre to the middle of the lumen found around it, until it settles: the poses, and the answers."""
     poses, moving = np.zeros((len(patches), 3)), np.arange(len(patches))
     answer = networks.polar(patches, poses)
     for _ in range(MOST_PASSES - 1):

@@ -1,20 +1,18 @@
 """From a centreline to its arteries: contours in the patient, and their positions along it."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import groupby
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section
+from polarwall.artery import Artery, Section
 from polarwall.centreline import Centreline
-from polarwall.geometry import Array, arc_length_mm, plane_axes, ray_directions
+from polarwall.geometry import Array, arc_length_mm, ray_directions
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS
 from polarwall.scan import Scan
 from polarwall.segmentation.confidence import Seen, judge
-from polarwall.segmentation.patches import patch
+from polarwall.segmentation.patches import patches_along
 from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along
 from polarwall.segmentation.rays import Rays, cast_rays
 from polarwall.segmentation.smoothing import smooth_along
@@ -26,15 +24,14 @@ LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the art
 def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings) -> list[Artery]:
     """One section for each point of the line. `scan` is upright."""
     planes = planes_along(line.points_mm, scan, settings.plane)
-    with ThreadPoolExecutor() as threads:
-        patches = np.stack([*threads.map(partial(patch, scan), planes.centres_mm, planes.normals, planes.tangents)])
-    rays = cast_rays(patches, networks)
+    patches, *thicker = patches_along(scan, planes)
+    rays = cast_rays(patches, networks, thicker)
     in_stack = scan.slice_axis is not None
     centres, contours = _in_patient(rays, planes, smooth=not in_stack)
 
     path = centres if in_stack else planes.centres_mm
     directions = tangents_along(centres, scan) if in_stack and settings.plane == Plane.NORMAL else planes.normals
-    positions, lengths = _positions_mm(path, line.names), _lengths_mm(path, planes.normals, directions, scan)
+    positions, lengths = _positions_mm(path, line.apex_mm, scan), _lengths_mm(path, planes.normals, directions, scan)
     sections = [
         Section(
             position_mm=float(positions[index]),
@@ -48,7 +45,7 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
         for index in range(len(centres))
     ]
     sections = judge(sections, Seen(patches, rays, line.scores), scan, networks, settings)
-    forks = Name.CCA in line.names and Name.ICA in line.names
+    forks = line.apex_mm is not None
     runs = groupby(zip(line.names, sections, strict=True), key=lambda pair: pair[0])
     return [Artery(line.side, name, tuple(section for _, section in run), forks) for name, run in runs]
 
@@ -58,17 +55,17 @@ def _in_patient(rays: Rays, planes: Planes, smooth: bool) -> tuple[Array, Array]
     flat = rays.origins_mm[:, None, None] + rays.radii_mm[..., None] * ray_directions(RAYS)
     if smooth:
         flat = smooth_along(flat, rays.sd_mm, arc_length_mm(planes.centres_mm))
-    axes = plane_axes(planes.normals)
-    middles = planes.centres_mm + np.einsum("si,six->sx", centroid_mm(flat[:, 0]), axes)
-    return middles, planes.centres_mm[:, None, None] + flat @ axes[:, None]
+    middles = planes.centres_mm + np.einsum("si,six->sx", centroid_mm(flat[:, 0]), planes.axes)
+    return middles, planes.centres_mm[:, None, None] + flat @ planes.axes[:, None]
 
 
-def _positions_mm(path: Array, names: tuple[Name, ...]) -> Array:
+def _positions_mm(path: Array, apex_mm: Array | None, scan: Scan) -> Array:
+    """Arc length from where the path is level with the apex. That may lie beyond either end."""
     along = arc_length_mm(path)
-    if Name.CCA in names and Name.ICA in names:
-        first_internal = names.index(Name.ICA)
-        return along - along[first_internal - 1 : first_internal + 1].mean()
-    return along
+    if apex_mm is None:
+        return along
+    heights = np.maximum.accumulate((path - apex_mm) @ scan.grid.axes[0])
+    return along - np.interp(0, heights, along) + np.clip(0, heights[0], heights[-1])
 
 
 def _lengths_mm(path: Array, normals: Array, directions: Array, scan: Scan) -> Array:

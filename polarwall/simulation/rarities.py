@@ -7,16 +7,17 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from polarwall.geometry import arc_length_mm
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance, bump
 from polarwall.simulation.tube import LEVELS_MM, STEP_MM
 
 LOOP_LEVELS_MM = 24.0
-LOOP_ATTEMPTS = 8
+LOOP_ATTEMPTS = 16
 
 
 def coiled(u: Chance, carotid: Carotid) -> Carotid:
-    """With one turn of a helix about a level axis, wherever that clears the external artery."""
+    """With one turn of a helix about a level axis, wherever that clears itself and the external artery."""
     main, external = carotid.main, carotid.external
     there = external.outer_mm.max(axis=1) > 0
     obstacle = KDTree(external.centre_at(LEVELS_MM[there]))
@@ -34,7 +35,9 @@ def coiled(u: Chance, carotid: Carotid) -> Carotid:
             lift_mm=radius * np.sin(2 * np.pi * done) + (u(1, 4) - LOOP_LEVELS_MM) * done,
         )
         gaps = obstacle.query(tube.centre_at(LEVELS_MM[carotid.divider_mm + 15 < LEVELS_MM]))[0]
-        if gaps.min() > girth + 3:
+        near_itself = KDTree(tube.centre_at(LEVELS_MM)).query_pairs(1.7 * girth, output_type="ndarray")
+        arc = arc_length_mm(tube.centre_at(LEVELS_MM))
+        if gaps.min() > girth + 3 and np.ptp(arc[near_itself], axis=1).max() < np.pi * radius:
             return replace(carotid, main=tube)
     return carotid
 

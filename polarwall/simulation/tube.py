@@ -68,7 +68,7 @@ class Tube:
 
     @cached_property
     def _frames(self) -> Array:
-        """[13, frame]: the level, the centre, how the foot rises with an offset from it, and the normal plane's axes."""
+        """[13, frame]: the level, the centre, how the foot rises with an offset from it, and its plane's axes."""
         levels = np.arange(LEVELS_MM[0], LEVELS_MM[-1], STEP_MM / FRAMES_PER_STEP)
         velocities = self._velocity(levels)
         rises = velocities / np.square(velocities).sum(axis=1, keepdims=True)

@@ -1,5 +1,7 @@
 """Centrelines that the user gives, in place of tracked ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polarwall.artery import Name, Side
@@ -13,17 +15,17 @@ TOUCHING_MM = 3.0  # Or one and a half slices: a common and an internal carotid 
 
 
 def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
-    """Checked against the scan, turned to rise towards the head, and joined where they meet at a bifurcation."""
+    """Checked against the scan, turned to rise towards the head, and with an apex where a side's lines meet."""
     for line in lines:
         _check_inside(line, scan)
         _check_order(line, scan)
     _check_sides(lines)
     by_name = {(line.side, line.names[0]): _rising(line) for line in lines}
-    for side, name in list(by_name):
-        common, internal = by_name.get((side, Name.CCA)), by_name.get((side, Name.ICA))
-        if name == Name.CCA and common and internal and _meet(common, internal, scan):
-            by_name[side, Name.CCA] = _joined(common, by_name.pop((side, Name.ICA)))
-    return sorted(by_name.values(), key=lambda line: line.side == Side.LEFT)
+    apexes = {side: _apex_mm(by_name.get((side, Name.CCA)), by_name.get((side, Name.ICA)), scan) for side in Side}
+    fitted = [
+        replace(line, apex_mm=apexes[side]) if name != Name.CAROTID else line for (side, name), line in by_name.items()
+    ]
+    return sorted(fitted, key=lambda line: (line.side == Side.LEFT, list(Name).index(line.names[0])))
 
 
 def _place(point_mm: Array) -> str:
@@ -64,14 +66,12 @@ def _check_sides(lines: list[Centreline]) -> None:
 
 def _rising(line: Centreline) -> Centreline:
     step = -1 if (line.points_mm[-1] - line.points_mm[0]) @ HEAD < 0 else 1
-    return Centreline(line.side, line.points_mm[::step], line.names[::step], line.scores[::step])
+    return line.at(np.arange(len(line.points_mm))[::step])
 
 
-def _meet(common: Centreline, internal: Centreline, scan: Scan) -> bool:
-    rise = (internal.points_mm[0] - common.points_mm[-1]) @ scan.grid.axes[0]
-    return bool(-1 < rise <= max(TOUCHING_MM, 1.5 * scan.grid.spacing_mm[0]))
-
-
-def _joined(first: Centreline, second: Centreline) -> Centreline:
-    points = np.concatenate([first.points_mm, second.points_mm])
-    return Centreline(first.side, points, first.names + second.names, np.append(first.scores, second.scores))
+def _apex_mm(common: Centreline | None, internal: Centreline | None, scan: Scan) -> Array | None:
+    if common is None or internal is None:
+        return None
+    below, above = common.points_mm[-1], internal.points_mm[0]
+    meet = -1 < (above - below) @ scan.grid.axes[0] <= max(TOUCHING_MM, 1.5 * scan.grid.spacing_mm[0])
+    return (below + above) / 2 if meet else None

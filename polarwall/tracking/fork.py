@@ -1,0 +1,97 @@
+"""Places the bifurcation: follows both branches down, a level at a time, until their lumens meet."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from polarwall.artery import Name
+from polarwall.centreline import WALKED_SCORE, Centreline
+from polarwall.geometry import Array, unit
+from polarwall.networks.engine import Networks
+from polarwall.scan import Scan
+from polarwall.segmentation.lumens import find_lumens
+from polarwall.segmentation.patches import VIEWS, step_mm
+from polarwall.segmentation.planes import Planes
+
+ABOVE_MM = 8.0  # The descent starts this far above the detector's bifurcation,
+BELOW_MM = 8.0  # and ends at most this far below it.
+HEADING_MM = 6.0  # Over this length each branch gives its direction.
+HEADING_SHARE = 0.7  # Branches straighten as they meet.
+VAGUEST_MM = 0.45
+FAINTEST = 0.15
+SEPTUM_MM = 0.3  # The wall that the polar network sees between the lumens at the apex.
+SEPTUM_SPREAD_MM = 1.5
+DETECTOR_PULL = 0.45  # What each mm away from the detector's bifurcation costs, in mm of clear evidence.
+SHARPNESS = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """From the top down."""
+
+    heights_mm: Array
+    centres_mm: Array  # [level, branch, 3]
+    septum_mm: Array  # The wall between the lumens; negative where they overlap.
+
+
+def settled_fork(main: Centreline, external: Centreline, scan: Scan, networks: Networks) -> list[Centreline]:
+    """The lines rise through the slices of the upright scan. The external may be left with no point, and so out."""
+    up, step = scan.grid.axes[0], step_mm(scan)
+    if main.apex_mm is None or main.names[-1] != Name.ICA:
+        return [main, external]
+    detected = float(main.apex_mm @ up)
+    descent = _descend(main, external, detected, scan, networks)
+    if not len(descent.heights_mm):
+        return [main, external]
+    joined = step * np.tanh((SEPTUM_MM - descent.septum_mm) / SEPTUM_SPREAD_MM)
+    places = descent.heights_mm[0] + step * (0.5 - np.arange(len(joined) + 1))
+    evidence = np.append(np.cumsum(joined[::-1])[::-1], 0) - DETECTOR_PULL * np.abs(places - detected)
+    height = float(places @ softmax(SHARPNESS * evidence))
+    apex = main.apex_mm + (height - detected) * up
+    lines = [_regrown(line, descent, branch, apex, up) for branch, line in enumerate((main, external))]
+    return [line for line in lines if len(line.points_mm)]
+
+
+def _descend(main: Centreline, external: Centreline, detected_mm: float, scan: Scan, networks: Networks) -> Descent:
+    up, step = scan.grid.axes[0], step_mm(scan)
+
+    def crossings(height_mm: float) -> Array:
+        points = [[np.interp(height_mm, p @ up, axis) for axis in p.T] for p in (main.points_mm, external.points_mm)]
+        return points + np.outer(height_mm - np.dot(points, up), up)
+
+    levels = external.points_mm @ up
+    top = float(levels[np.abs(levels - min(detected_mm + ABOVE_MM, main.points_mm[-1] @ up)).argmin()])
+    points = crossings(top)
+    rises = (crossings(top + HEADING_MM) - points) / HEADING_MM
+    heights, centres, septa = [], [], []
+    for height in np.arange(top, detected_mm - BELOW_MM - step, -step):
+        if not scan.grid.contains(points).all():
+            break
+        lumens = find_lumens(scan, Planes.through(points, up, unit(rises)), networks, VIEWS[0])
+        between = lumens.centres_mm[1] - lumens.centres_mm[0] + 1e-9
+        first, second = lumens.contours_mm @ unit(between)
+        clear = (lumens.sd_mm < VAGUEST_MM) & (lumens.darkness > FAINTEST)
+        points = np.where(clear[:, None], lumens.centres_mm, points)
+        heights.append(height)
+        centres.append(points)
+        septum = second.min() - first.max()
+        septa.append(septum if clear.all() else min(septum, SEPTUM_MM))  # Only two lumens prove two arteries.
+        points = points - step * (up + HEADING_SHARE * (rises - up))
+    return Descent(np.array(heights), np.array(centres), np.array(septa))
+
+
+def _regrown(line: Centreline, descent: Descent, branch: int, apex_mm: Array, up: Array) -> Centreline:
+    """With the descent's centres from the apex up to where it started."""
+    heights, apex = line.points_mm @ up, apex_mm @ up
+    parted = np.flatnonzero(descent.heights_mm > apex)[::-1]
+    below = (heights <= apex) & (line.names[0] != Name.ECA)
+    above = heights > max(descent.heights_mm[0] + 1e-3, apex)
+    scores = np.interp(descent.heights_mm[parted], heights, line.scores, left=min(WALKED_SCORE, line.scores.max()))
+    return replace(
+        line,
+        points_mm=np.concatenate([line.points_mm[below], descent.centres_mm[parted, branch], line.points_mm[above]]),
+        names=(Name.CCA,) * below.sum() + line.names[-1:] * (len(parted) + above.sum()),
+        scores=np.concatenate([line.scores[below], scores, line.scores[above]]),
+        apex_mm=apex_mm,
+    )
