@@ -103,7 +103,7 @@ def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysi
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     outlined = [artery for line in lines for artery in outline(line, upright, networks, settings)]
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
-    warnings = tuple(_warnings(tracked.scan, arteries, tracked.searched))
+    warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched))
     return Analysis(tracked.scan, arteries, settings, networks.weights, warnings)
 
 
@@ -120,7 +120,7 @@ def prepare(scan: Scan) -> Scan:
     return replace(scan, voxels=voxels)
 
 
-def _warnings(scan: Scan, arteries: tuple[Artery, ...], searched: bool) -> Iterator[str]:
+def warnings_of(scan: Scan, arteries: tuple[Artery, ...], searched: bool) -> Iterator[str]:
     if not scan.wall_is_measurable:
         yield (
             f"The wall is not measurable with slices over {MEASURABLE_SLICE_MM:g} mm or pixels over "
