@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from polarwall import pipeline
 from polarwall.analysis import Analysis, Edit, Place, Review
-from polarwall.artery import Side, without_rejected
+from polarwall.artery import without_rejected
 from polarwall.errors import InputError
 from polarwall.networks.engine import Networks
 from polarwall.outputs import files_of
@@ -45,13 +45,13 @@ class Session:
     @property
     def analysis(self) -> Analysis:
         """With every edit so far."""
-        arteries = self.journal.last.arteries
-        found = {artery.side for artery in without_rejected(arteries)}
-        lost = [missing_side(artery.side) for artery in self.before.arteries]
-        warnings = (
-            text for text in dict.fromkeys([*self.before.warnings, *lost]) if text not in map(missing_side, found)
+        before, arteries = self.before, self.journal.last.arteries
+        old, new = (
+            list(pipeline.warnings_of(before.scan, without_rejected(each), searched=True))
+            for each in (before.arteries, arteries)
         )
-        return replace(self.before, arteries=arteries, warnings=tuple(warnings))
+        standing = [text for text in before.warnings if text in new or text not in old]
+        return replace(before, arteries=arteries, warnings=(*standing, *(text for text in new if text not in old)))
 
     @property
     def edits(self) -> list[Edit]:
@@ -118,11 +118,6 @@ def sole_use(folder: Path) -> Iterator[None]:
     finally:
         with suppress(OSError):
             (folder / LOCK).unlink()
-
-
-def missing_side(side: Side) -> str:
-    """The pipeline's warning."""
-    return f"No {side} carotid was found."
 
 
 def _now() -> str:

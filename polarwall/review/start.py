@@ -8,14 +8,12 @@ from pathlib import Path
 
 from polarwall import pipeline, reading
 from polarwall.analysis import Analysis
-from polarwall.artery import Side
 from polarwall.errors import InputError, NoArteryError
 from polarwall.networks.engine import Networks
 from polarwall.outputs import check_destination
 from polarwall.outputs.destination import RESULTS, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.reading.volumes import is_volume
-from polarwall.review.session import missing_side
 from polarwall.scan import Scan
 from polarwall.settings import Settings
 
@@ -48,7 +46,8 @@ def scan_with_results(
     try:
         analysis = pipeline.analyze(scan, settings=settings, bundle=networks, progress=progress)
     except NoArteryError:
-        analysis = Analysis(scan, (), settings or Settings(), networks.weights, tuple(map(missing_side, Side)))
+        warnings = tuple(pipeline.warnings_of(scan, (), searched=True))
+        analysis = Analysis(scan, (), settings or Settings(), networks.weights, warnings)
     progress("Writing the results")
     analysis.save(folder)
     return scan
