@@ -4,15 +4,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from browsing import chromium, opened
-from necks import polarwall
+from necks import polarwall, straight_tube
 from studies import WEIGHTS, classic, neck_scan, store
 
-from polarwall import Analysis, InputError, Settings, read
+from polarwall import Analysis, InputError, Settings, analyze, read
 from polarwall.artery import Artery, Name, Reason, Section, Side, Verdict
 from polarwall.comparison import compare
 from polarwall.geometry import HEAD, plane_axes, ray_directions
 from polarwall.scan import Source
 from polarwall.settings import Plane
+from polarwall.simulation.chance import Chance
+from polarwall.simulation.growth import thickened
+from polarwall.simulation.neck import draw_neck
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
@@ -67,6 +70,34 @@ def test_a_change_is_found_where_it_is_even_if_a_bifurcation_was_misplaced(
     assert (found.from_mm, found.to_mm) == pytest.approx((-22, -12), abs=2)
     assert found.thickness.change == pytest.approx(by_mm, abs=0.07)
     assert found.pair.shift_mm == pytest.approx(-misplaced_mm, abs=0.5)
+
+
+def test_a_thickening_is_found_from_the_images_and_a_rescan_is_quiet(tmp_path):
+    (thin, middle, _), (thick, _, _) = (straight_tube((2, 0.4, 0.4), wall_mm=mm, length_mm=40) for mm in (1.3, 1.6))
+    positions_mm = np.arange(-19, 20, 2)
+    rows = [f"left,{'ICA' if z > 0 else 'CCA'},{middle[0]},{middle[1]},{middle[2] + z}\n" for z in positions_mm]
+    (tmp_path / "centres.csv").write_text("".join(["side,artery,x_mm,y_mm,z_mm\n", *rows]))
+
+    def scanned(seed, grown):
+        voxels = np.where(np.reshape(grown, (-1, 1, 1)), thick.voxels, thin.voxels)
+        noise = np.random.default_rng(seed).normal(0, 0.05, voxels.shape)
+        return analyze(replace(thin, voxels=np.abs(voxels + noise)), tmp_path / "centres.csv")
+
+    baseline = scanned(1, False)
+    assert not compared(tmp_path / "plain", baseline, scanned(2, False)).findings
+    (found,) = compared(tmp_path / "grown", baseline, scanned(3, np.abs(positions_mm - 9) < 5)).findings
+    assert (found.from_mm, found.to_mm) == pytest.approx((4, 14), abs=2)
+    assert 0 < found.thickness.change < 0.3 + found.thickness.interval  # The network understates it: see the docs.
+
+
+def test_simulated_growth_thickens_only_its_own_stretch():
+    neck = draw_neck(Chance(1))
+    later = thickened(neck, Side.LEFT, position_mm=-20, length_mm=10, by_mm=0.3)
+    for old, new in zip(neck.carotids, later.carotids, strict=True):
+        centres = old.main.centre_at(old.apex_mm + np.array([-35.0, -19, -5]))
+        depths = (each.main.depths_mm(centres.T) for each in (old, new))
+        lumen, outer = np.diff(list(depths), axis=0)[0]
+        assert (lumen, outer) == (pytest.approx(0), pytest.approx([0, 0.3 * (old.side == Side.LEFT), 0], abs=1e-3))
 
 
 def test_the_table_covers_only_what_both_visits_saw(tmp_path):

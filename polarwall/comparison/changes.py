@@ -16,7 +16,7 @@ from polarwall.measurement.calibration import LEVEL, Calibration
 from polarwall.measurement.runs import counted
 
 WINDOW_MM = 10.0  # About the length of a small plaque.
-FEWEST_CELLS = 4  # Of a window's five.
+FEWEST_CELLS = 4  # Of a window's five. They must include its first and its last.
 FALSE_ALARMS = 0.05  # The share of plain rescans in which any stretch at all may seem to have changed.
 HEAVY_TAILS = 1.2  # Large errors are commoner than a normal distribution has them, so the limit is this much higher.
 SMALLEST_CHANGE_MM = 0.05  # However quiet the scans, no less than this counts.
@@ -115,10 +115,10 @@ def _stretches(pair: Pair) -> Iterator[Stretch]:
     for cells in [common] if pair.external else [common[middles < 0], common[middles > 0]]:
         if len(cells):
             yield _stretch(pair, cells, whole=True)
-    windows = (tuple(common[np.abs(middles - middle) < WINDOW_MM / 2]) for middle in middles)
-    for window in dict.fromkeys(windows):
-        if len(window) >= FEWEST_CELLS:
-            yield _stretch(pair, np.array(window), whole=False)
+    for start in middles:
+        window = common[(middles >= start) & (middles < start + WINDOW_MM)]
+        if len(window) >= FEWEST_CELLS and np.ptp(MIDDLES_MM[window]) + CELL_MM == WINDOW_MM:
+            yield _stretch(pair, window, whole=False)
 
 
 def _stretch(pair: Pair, cells: Array, whole: bool) -> Stretch:

@@ -101,7 +101,7 @@ class Viewer {
       for (const each of this.plots.values()) each.element.classList.toggle("shown", each === plots);
       d3.selectAll("#tabs button").attr("aria-current", (track) => track === section.track);
       plots.showCursor(this.selection);
-      const field = Math.max(DATA.field_mm / find("#zoom").value, 2 * reachOf(section) + 1);
+      const field = Math.max(DATA.field_mm / find("#zoom").value, Math.min(2 * reachOf(section) + 5, DATA.field_mm));
       const box = boxAround(section, this.focus, field);
       drawBearings(drawSection(find("#section"), section, box, range), section, box, plots.angle);
       const slice = neck.sliceOf(section.centre);
