@@ -124,6 +124,15 @@ def test_a_label_map_follows_its_stated_values(tmp_path, values, mapping, sides)
     assert_the_ellipses(tmp_path, sides)
 
 
+def test_label_maps_among_several_scans_pair_with_them_by_name(tmp_path):
+    voxels, data = read(write_scan(tmp_path / "source")).voxels.T, tmp_path / "data"
+    data.mkdir()
+    for name, content in (("1.nii", np.roll(voxels, 12, 2)), ("10.nii", voxels), ("10_Segmentation.nii", label_map())):
+        write_nifti(data / name, content)
+    (data / "labels.yaml").write_text(MAPPING)
+    assert_the_ellipses(data)
+
+
 def test_label_maps_pair_with_images_of_the_same_name(tmp_path):
     voxels = read(write_scan(tmp_path / "source")).voxels.T
     for folder, name, content in (("imagesTr", "neck_0000", voxels), ("labelsTr", "neck", label_map().astype(float))):
@@ -154,6 +163,7 @@ def test_a_mapping_that_is_wrong_is_refused_with_its_cause(tmp_path, mapping, ca
 def test_a_segmentation_from_another_program_is_read_by_its_segments_names(tmp_path, kind, wall):
     masks = {f"{side} {part}": mask(side, part) for side in MIDDLES for part in ("lumen", wall)}
     write_seg(write_scan(tmp_path / "case"), masks, kind)
+    (tmp_path / "labels.yaml").write_text("values: polarwall")  # For other cases' label maps.
     assert_the_ellipses(tmp_path)
 
 

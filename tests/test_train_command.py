@@ -20,7 +20,7 @@ from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXEL
 from polarwall.pipeline import prepare
 from polarwall.simulation.files import write_study
 from polarwall.simulation.study import simulate
-from polarwall.training import records
+from polarwall.training import convention, records
 from polarwall.training.change import Change, Row
 from polarwall.training.examples import ABSENT
 
@@ -140,6 +140,15 @@ def test_a_labels_radii_lie_on_the_edges_in_its_patch(sparse):
             pixels = radii[:, None] * ray_directions(len(radii)) / PATCH_PIXEL_MM + (PATCH_PIXELS - 1) / 2
             on_contour = map_coordinates(image, pixels.T[::-1], order=1) * 0.35 / np.median(image)
             assert np.abs(on_contour - edge).mean() < 0.09
+
+
+def test_simulated_contours_are_moved_to_where_the_site_draws(sparse):
+    made = records.sections(*sparse)
+    drawn = np.array([convention.redrawn(record, [-0.2, 0.3]) for record in made])
+    assert (drawn["radii_mm"] - made["radii_mm"]).mean(axis=(0, 2)) == pytest.approx([-0.2, 0.3], abs=1e-4)
+    own, moved = (convention.offsets_mm([each], load_networks().polar) for each in (made, drawn))
+    assert np.subtract(moved, own) == pytest.approx([-0.2, 0.3], abs=0.002)
+    assert own == pytest.approx([0, 0], abs=0.15)
 
 
 def test_a_slabs_lumens_are_dark_and_its_unlabelled_slices_unknown(sparse):

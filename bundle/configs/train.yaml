@@ -26,6 +26,7 @@ minutes: null  # If set, training ends after this long even if it has steps left
 start_from: null  # A .pt file of weights to fine-tune.
 labelled_dir: null  # Records that `polarwall train` made from labelled scans.
 labelled_share: 0.5  # Of each batch.
+offsets_mm: null  # For the polar network: how far to move simulated lumen and outer contours outwards.
 save_every: 500
 epoch_length: $min(@save_every, @steps)
 
@@ -58,7 +59,12 @@ loader:
   _target_: torch.utils.data.DataLoader
   dataset:
     _target_: polarwall.training.lesson.Batches
-    examples: {_target_: polarwall.training.bank.Mixture, bank: '@bank', shelf: '@shelf', share: '@labelled_share'}
+    examples:
+      _target_: polarwall.training.bank.Mixture
+      bank: '@bank'
+      shelf: '@shelf'
+      share: '@labelled_share'
+      offsets_mm: '@offsets_mm'
     lesson: '@lesson'
     size: '@batch_size'
   batch_size: null

@@ -46,9 +46,10 @@ def read_cascade(files: list[Path], scan_path: Path, series: str | None) -> Labe
     with open_exam(scan_path) as exam:
         stack = _labelled_stack(exam, {each.series for each in drawn}, series)
         slices = _slices_by_number(stack)
-    if len({each.series for each in drawn}) > 1:  # Other contrasts have contours of their own.
-        drawn = [each for each in drawn if each.series == stack.acquisition.number]
     notes: Counter[str] = Counter()
+    if len({each.series for each in drawn}) > 1:  # Other contrasts have contours of their own.
+        notes["left out: drawn on another series"] = sum(each.series != stack.acquisition.number for each in drawn)
+        drawn = [each for each in drawn if each.series == stack.acquisition.number]
     arteries: dict[tuple[Side, bool], dict[int, Section]] = defaultdict(dict)
     for each in drawn:
         if each.image not in slices:

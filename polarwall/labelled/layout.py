@@ -17,7 +17,7 @@ from polarwall.simulation.files import TRUTH
 
 SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
 SEG_CLASSES, MR_CLASSES = (b"66.4", b"66.7"), (b"4", b"4.1", b"4.4")
-LABEL_WORDS = re.compile(r"label|(?<![a-z])(seg|mask)", re.IGNORECASE)
+LABEL_WORDS = re.compile(r"[-_. ]?(label|(?<![a-z])(seg|mask))[a-z]*", re.IGNORECASE)
 VOLUME_SUFFIX = re.compile(r"(_0000)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)  # With nnU-Net's channel.
 
 
@@ -79,11 +79,10 @@ def _unlabelled(folder: _Folder, taken: set[Path], holding: set[Path]) -> Iterat
 
 
 def _search(folder: _Folder, parent: _Folder | None) -> Iterator[Found]:
-    """Labels hide any in the folders below them, such as the results of an analysis that was saved there."""
-    if parent and (images := _images_beside(folder, parent)):
-        for path in filter(is_volume, folder.files):
-            yield Found(path, folder.path, Format.LABEL_MAP, [path], images.get(_stem(path), []))
-    elif labels := _labels_in(folder):
+    """Labels hide any in the folders below them, such as saved results, unless those hold several cases."""
+    if pairs := _paired_by_name(folder, parent):
+        yield from (Found(path, folder.path, Format.LABEL_MAP, [path], scans) for path, scans in pairs.items())
+    elif sum(inner.holds_a_case for inner in folder.inner) < 2 and (labels := _labels_in(folder)):
         scans, case = _scans_in(folder, labels[0]), folder
         # Labels that have lost their scan must not be given another case's.
         if not scans and parent and not parent.holds_a_case and (scans := _scans_in(parent, labels[0])):
@@ -97,14 +96,21 @@ def _stem(path: Path) -> str:
     return VOLUME_SUFFIX.sub("", path.name)
 
 
-def _images_beside(folder: _Folder, parent: _Folder) -> dict[str, list[Path]]:
-    """As for nnU-Net and the Decathlon: the scans of labelsTr are in imagesTr, under the same names."""
-    name, images = folder.path.name.lower(), dict[str, list[Path]]()
-    for other in parent.inner:
-        if name.startswith("labels") and other.path.name.lower() == name.replace("labels", "images", 1):
-            for path in filter(is_volume, other.files):
-                images.setdefault(_stem(path), []).append(path)
-    return images
+def _paired_by_name(folder: _Folder, parent: _Folder | None) -> dict[Path, list[Path]]:
+    """The scans of each label map: labelsTr/a.nii has imagesTr/a.nii, and among several scans a_seg.nii has a.nii."""
+    name, volumes = folder.path.name.lower(), [*filter(is_volume, folder.files)]
+    twin = name.replace("labels", "images", 1) if name.startswith("labels") else None
+    beside = [each for each in (parent.inner if parent else []) if each.path.name.lower() == twin]
+    images = [path for each in beside for path in filter(is_volume, each.files)]
+    maps = {path: _stem(path) for path in volumes}
+    if not images:
+        images = [path for path in volumes if not _is_label_map(path)]
+        maps = {path: LABEL_WORDS.sub("", _stem(path)) for path in filter(_is_label_map, volumes) if len(images) > 1}
+    by_stem: dict[str, list[Path]] = {}
+    for path in images:
+        by_stem.setdefault(_stem(path), []).append(path)
+    pairs = {path: by_stem.get(stem, []) for path, stem in maps.items()}
+    return pairs if any(pairs.values()) else {}
 
 
 def _labels_in(folder: _Folder) -> tuple[Format, list[Path]] | None:

@@ -35,14 +35,19 @@ def read_seg(path: Path, scan_path: Path, series: str | None, stated: Meanings |
         frames = list(frames_of(File(str(path), size, lambda: path.open("rb")), seg))
         sources = [str(item.SeriesInstanceUID) for item in seg.get("ReferencedSeriesSequence", ())]
         own = {int(segment.SegmentNumber): _meaning(segment) for segment in seg.SegmentSequence}
-    meanings = {number: (stated or {}).get(number, meaning) for number, meaning in own.items()}
-    if not any(meaning and meaning.wall for meaning in meanings.values()):
+    # Its own names come first: values that were stated for label maps beside it are not its segment numbers.
+    meanings = own if _has_a_wall(own) else {number: (stated or {}).get(number) for number in own}
+    if not _has_a_wall(meanings):
         raise InputError(f"No segment of {path} is named as a wall. In a labels.yaml, put `values:` and {EXAMPLE}.")
     series = series or (None if is_volume(scan_path) else next(iter(sources), None))
     scan = read(scan_path, series)
     with refusing_damage(path):
         runs, notes = runs_in(_painted(seg, frames, meanings, scan.grid, path), meanings)
     return Labelled(scan, series, runs, notes)
+
+
+def _has_a_wall(meanings: Meanings) -> bool:
+    return any(meaning and meaning.wall for meaning in meanings.values())
 
 
 def _meaning(segment: Dataset) -> Meaning | None:

@@ -48,7 +48,7 @@ def survey(root: Path, progress: Callable[[str], object] = lambda stage: None) -
         try:
             cases.append(_case(name, each, stated_for(each.home, root)))
         except InputError as error:
-            unusable[name] = str(error)
+            unusable[name] = str(error).replace("--series", "`series:` in a labels.yaml")
     if not cases:
         reasons = (f"  {name}: {reason}" for name, reason in unusable.items())
         raise InputError("\n".join([f"No case in {root} can be used. docs/labels.md shows the layouts.", *reasons]))

@@ -15,6 +15,7 @@ import numpy as np
 
 from polarwall.geometry import Array
 from polarwall.simulation.chance import TRAINING_STREAM, Chance
+from polarwall.training.convention import redrawn
 
 LOOK_EVERY_S = 3.0
 PATIENCE_S = 600.0
@@ -83,14 +84,15 @@ class Shelf:
 
 
 class Mixture:
-    """Simulated records, with a `share` of labelled ones among them if there is a shelf."""
+    """Simulated records, with a `share` of labelled ones among them if there is a shelf. See `convention`."""
 
-    def __init__(self, bank: Bank, shelf: Shelf | None = None, share: float = 0.0) -> None:
-        self.bank, self.shelf, self.share = bank, shelf, share
+    def __init__(self, bank: Bank, shelf: Shelf | None, share: float, offsets_mm: list[float] | None) -> None:
+        self.bank, self.shelf, self.share, self.offsets_mm = bank, shelf, share, offsets_mm
 
     def draw(self, count: int, generator: np.random.Generator) -> list[Array]:
         labelled = self.shelf.draw(generator.binomial(count, self.share), generator) if self.shelf else []
-        records = labelled + (self.bank.draw(count - len(labelled), generator) if len(labelled) < count else [])
+        simulated = self.bank.draw(count - len(labelled), generator) if len(labelled) < count else []
+        records = labelled + [redrawn(each, self.offsets_mm) if self.offsets_mm else each for each in simulated]
         return [records[index] for index in generator.permutation(count)]  # Lessons mirror a batch's first half.
 
 

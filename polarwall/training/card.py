@@ -21,7 +21,7 @@ from polarwall.training.plan import BUNDLE_FILES, Plan
 from polarwall.training.progress import curve_path
 
 UNTESTED = "No patient was held out, so nothing shows whether the new weights are better or worse."
-UNCALIBRATED = "The intervals were calibrated for earlier weights, and not for these."
+OFFSETS = "\nTo match the labels, simulated lumens were moved {:+.2f} mm outwards, and outer boundaries {:+.2f} mm.\n"
 METADATA = "configs/metadata.json"
 CARD = """\
 # Model card: polarwall, trained on a site's labels
@@ -40,7 +40,7 @@ only. Give this folder to `polarwall analyze --bundle`, or to the Deploy applica
 By polarwall {version}, from the bundle whose weights have the hash `{source}`. Unchanged from it: {unchanged}.
 
 {budgets}
-
+{offsets}
 ![The loss at each step](curves.png)
 
 ## Results
@@ -63,6 +63,7 @@ class Budget:
     batch_size: int
     labelled_share: float
     necks: int
+    offsets_mm: list[float] | None
 
 
 def trained_on(plan: Plan) -> str:
@@ -114,6 +115,7 @@ def _card(plan: Plan, budgets: Sequence[Budget], change: Change | None) -> str:
         source=plan.before.weights.sha256,
         unchanged=", ".join(name for name in NETWORKS if name not in plan.choices.networks) or "none",
         budgets=_markdown([["Network", "Steps × batch", "Labelled share", "Simulated necks"], *rows]),
+        offsets="".join(OFFSETS.format(*each.offsets_mm) for each in budgets if each.offsets_mm and each.necks),
         results=f"**{change.verdict}** Held out: {change.tested_on}.\n\n{_markdown(change.cells())}"
         if change
         else UNTESTED,

@@ -4,18 +4,20 @@ import json
 import logging
 import shutil
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 import yaml
 from torch.export import Dim
 
-from polarwall.measurement.calibration import CALIBRATION_FILE
+from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibration, save_calibration
 from polarwall.networks import shapes
 from polarwall.networks.engine import NETWORKS, shipped_bundle
 from polarwall.networks.in_torch import load_module
 
 DEFINITIONS = Path("configs", "networks.yaml")
+UNCALIBRATED = "The intervals were calibrated for earlier weights, and not for these."
 
 
 def export(
@@ -26,12 +28,14 @@ def export(
     `variant` names a config whose `polar_def` the polar weights were trained with.
     """
     folder, source = Path(bundle), source or shipped_bundle()
-    inherited = [*source.glob("configs/*"), *source.glob("models/*.pt"), *source.glob("LICENSE")]
-    for path in (*inherited, source / CALIBRATION_FILE):
+    for path in (*source.glob("configs/*"), *source.glob("models/*.pt"), *source.glob("LICENSE")):
         target = folder / path.relative_to(source)
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
+    if not (folder / CALIBRATION_FILE).exists():
+        earlier = parse_calibration((source / CALIBRATION_FILE).read_bytes(), source / CALIBRATION_FILE)
+        save_calibration(replace(earlier, calibrated_on=UNCALIBRATED), folder)
     if variant:
         definitions, other = (_yaml(path) for path in (folder / DEFINITIONS, source / "configs" / f"{variant}.yaml"))
         (folder / DEFINITIONS).write_text(yaml.safe_dump(definitions | {"polar_def": other["polar_def"]}), "utf-8")

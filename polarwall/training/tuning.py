@@ -16,14 +16,14 @@ from polarwall.artery import Section
 from polarwall.errors import InputError
 from polarwall.evaluation.cohort import Outcome, evaluate, pooled
 from polarwall.evaluation.scored import Mode
-from polarwall.labelled.summary import amount
-from polarwall.measurement.calibration import save_calibration
+from polarwall.labelled.summary import amount, counted
+from polarwall.measurement.calibration import CALIBRATION_FILE, save_calibration
 from polarwall.measurement.fitting import fit_calibration
 from polarwall.networks.engine import load_networks, shipped_bundle
 from polarwall.pipeline import prepare
 from polarwall.settings import Device
-from polarwall.training import card, records
-from polarwall.training.bank import save_whole
+from polarwall.training import card, convention, records
+from polarwall.training.bank import Shelf, save_whole
 from polarwall.training.change import Change, change_between
 from polarwall.training.export import export
 from polarwall.training.plan import Plan, claim_work
@@ -43,6 +43,7 @@ def carry_out(plan: Plan, say: Stage) -> None:
         budgets = [_train(plan, name, say) for name in plan.choices.networks]
         with console.stages() as begin:
             begin("Exporting")
+            (plan.work / CALIBRATION_FILE).unlink(missing_ok=True)  # A stopped run's, which would be fitted twice.
             export(plan.work, card.trained_on(plan), list(plan.before.rotations), source=plan.source)
             change = _test_and_calibrate(plan, begin)
         plan.output.publish(card.bundle_contents(plan, budgets, change), lambda: plan.output.check(plan.overwrite))
@@ -83,33 +84,38 @@ def _train(plan: Plan, name: str, say: Stage) -> card.Budget:
         "start_from": None if choices.from_nothing else str(plan.source / "models" / f"{name}.pt"),
         "steps": choices.steps,
         "labelled_share": choices.labelled_share,
-        "simulators": 0 if choices.labelled_share == 1 else None,
+        "offsets_mm": _offsets_mm(plan) if name == "polar" else None,
+        "necks": 0 if choices.labelled_share == 1 else None,
     }
     files = [str(path) for path in (*configs, plan.source / "configs" / "networks.yaml")]
     given = {option: value for option, value in options.items() if value is not None}
     logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.WARNING)
     with warnings.catch_warnings(action="ignore"):  # About keys of the metadata, which training does not use.
         workflow = ConfigWorkflow(files, **given)
-    say(f"Training the {name} network. If this is stopped, the same command resumes it.")
+    keys = ("steps", "batch_size", "labelled_share", "necks", "offsets_mm")
+    budget = card.Budget(name, *map(workflow.parser.get_parsed_content, keys))
+    say(f"Training the {name} network for {counted(budget.steps, 'step')}. If stopped, the same command resumes it.")
     workflow.initialize()
     try:
         workflow.run()
     finally:
         workflow.finalize()
-    used = (workflow.parser.get_parsed_content(key) for key in ("steps", "batch_size", "labelled_share", "necks"))
-    return card.Budget(name, *used)
+    return budget
+
+
+def _offsets_mm(plan: Plan) -> list[float]:
+    shelf = Shelf(plan.work / "labelled" / "training" / records.sections.__name__)
+    return convention.offsets_mm(shelf.shards, load_networks(device=Device.CPU).polar)
 
 
 def _test_and_calibrate(plan: Plan, begin: Stage) -> Change | None:
-    prior = plan.before.weights.calibration
-    save_calibration(replace(prior, calibrated_on=card.UNCALIBRATED), plan.work)
     if not plan.held_out:
         return None
     before = evaluate(plan.held_out, plan.before, begin)
-    after = evaluate(plan.held_out, load_networks(plan.work, Device.CPU), begin)
+    networks = load_networks(plan.work, Device.CPU)
+    after = evaluate(plan.held_out, networks, begin)
     sentence = f"The intervals were calibrated on {amount(plan.held_out)} that training did not see."
-    if patients := _pairs_by_patient(after):
-        save_calibration(fit_calibration(patients, prior, sentence), plan.work)
+    save_calibration(fit_calibration(_pairs_by_patient(after), networks.weights.calibration, sentence), plan.work)
     return change_between(before, after)
 
 
