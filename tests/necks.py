@@ -31,8 +31,13 @@ def clear_neck(seed, protocol="2d", spacing_mm=(2, 0.45, 0.5), shape=(16, 170, 2
     return Scan(scanner.acquire(neck, grid, chance), grid.affine), neck
 
 
-def straight_tube(spacing_mm, tilt_degrees=0.0, lumen_mm=3.0, wall_mm=1.3, length_mm=24):
-    """A round artery through (20, −5, 7), drawn without the simulator, and the unit vector along it."""
+def straight_tube(
+    spacing_mm, tilt_degrees=0.0, lumen_mm=3.0, wall_mm=1.3, length_mm=24, plaque_mm=0.0, plaque_sd_mm=2.0
+):
+    """A round artery through (20, −5, 7), drawn without the simulator, and the unit vector along it.
+
+    A plaque lies on its left, and rises and falls along it as a bell.
+    """
     tilt, middle = np.radians(tilt_degrees), np.array([20.0, -5, 7])
     along = np.array([np.sin(tilt) * 0.6, np.sin(tilt) * 0.8, np.cos(tilt)])
     grid = Grid.around(middle, UPRIGHT, spacing_mm, np.array([length_mm, 52, 46]) // spacing_mm)
@@ -40,7 +45,10 @@ def straight_tube(spacing_mm, tilt_degrees=0.0, lumen_mm=3.0, wall_mm=1.3, lengt
     for offset in within_slice:
         points = grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1) + np.array([offset, 0, 0])) - middle
         radius = np.linalg.norm(np.cross(points, along), axis=-1)
-        image += np.interp(radius - lumen_mm, [-0.1, 0.1, wall_mm - 0.1, wall_mm + 0.1], [0.05, 1, 1, 0.35]) / 5
+        leftward = ((1 + points[..., 0] / (radius + 1e-9)) / 2).clip(0, 1) ** 2
+        outer = lumen_mm + wall_mm + plaque_mm * leftward * np.exp(-0.5 * (points @ along / plaque_sd_mm) ** 2)
+        image += np.interp(radius - lumen_mm, [-0.1, 0.1], [0.05, 1]) / 5
+        image -= np.interp(radius - outer, [-0.1, 0.1], [0, 0.65]) / 5
     image = gaussian_filter(image, [0, 0.22 / spacing_mm[1], 0.22 / spacing_mm[2]])
     noise = np.random.default_rng(0).normal(0, 0.03, grid.shape)
     return Scan(np.abs(image + noise).astype(np.float32), grid.affine), middle, along

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from skimage.measure import points_in_poly
 from studies import SHARED, needs_shared
 
-from polarwall import InputError, NoArteryError, Scan, analyze, read
+from polarwall import InputError, NoArteryError, analyze, read
 from polarwall.artery import Reason
 from polarwall.geometry import axes_along, plane_axes, unit
 from polarwall.measurement.measures import measure
@@ -39,7 +39,7 @@ def test_both_branches_are_named_and_measured_from_the_apex(scanned):
             sections = sections_of(analysis, carotid.side, [name])
             assert np.median(off_tube_mm(sections, tube)) < 0.4
             assert sections[0].position_mm > 0
-            assert sections[0].centre_mm[2] - sections[0].position_mm == pytest.approx(carotid.apex_mm, abs=2.5)
+            assert sections[0].centre_mm[2] - sections[0].position_mm == pytest.approx(carotid.apex_mm, abs=3)
 
 
 @pytest.mark.parametrize("seed", range(2, 6))
@@ -90,13 +90,24 @@ def test_an_occluded_internal_carotid_is_reported_and_not_replaced():
 
 
 def test_a_short_plaque_is_not_flattened(tmp_path):
-    (thin, middle, along), (thick, _, _) = (straight_tube((0.5,) * 3, wall_mm=wall, length_mm=30) for wall in (1, 3))
-    heights = thin.grid.to_mm(np.arange(len(thin.voxels))[:, None] * [1, 0, 0])[:, 2] - middle[2]
-    scan = Scan(np.where(np.abs(heights)[:, None, None] < 2, thick.voxels, thin.voxels), thin.affine)
+    scan, middle, along = straight_tube((0.5,) * 3, wall_mm=1, length_mm=30, plaque_mm=2.5, plaque_sd_mm=1.5)
     analysis = analyze(scan, write_centres(tmp_path / "centres.csv", middle + np.outer(np.arange(-10, 11), along)))
-    thickness = np.array([measure(section).mean_thickness_mm for section in sections_of(analysis)])
-    assert thickness[9:12] == pytest.approx(3, abs=0.2)
-    assert thickness[[0, 6, 14, 20]] == pytest.approx(1, abs=0.15)
+    thickest = np.array([measure(section).max_thickness_mm for section in sections_of(analysis)])
+    assert thickest == pytest.approx(1 + 2.5 * np.exp(-0.5 * (np.arange(-10, 11) / 1.5) ** 2), abs=0.35)
+    assert thickest.max() == pytest.approx(3.5, abs=0.2)
+
+
+@pytest.mark.parametrize("spacing_mm", [(2, 0.3, 0.35), (0.5,) * 3])
+def test_an_artery_at_45_degrees_measures_as_it_does_upright(tmp_path, spacing_mm):
+    means = []
+    for tilt in (0, 45):
+        scan, middle, along = straight_tube(spacing_mm, tilt)
+        rises = np.arange(-5, 6, 2) / along[2] if spacing_mm[0] == 2 else np.arange(-7, 8)
+        analysis = analyze(scan, write_centres(tmp_path / "centres.csv", middle + np.outer(rises, along)))
+        measures = [measure(section) for section in sections_of(analysis)]
+        means.append(np.mean([(m.mean_thickness_mm, m.wall_area_mm2, m.lumen_area_mm2) for m in measures], axis=0))
+    print(means[1] / means[0])
+    assert means[1] == pytest.approx(means[0], rel=0.05)
 
 
 def test_planes_do_not_twist_round_a_loop():

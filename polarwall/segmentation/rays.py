@@ -9,13 +9,13 @@ import numpy as np
 from polarwall.geometry import Array, ray_directions
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
-from polarwall.networks.shapes import RAYS, REACH_MM, TARGET_SD_MM
+from polarwall.networks.shapes import RAYS, REACH_MM
+from polarwall.segmentation.estimates import combined, without_pull
 
 SETTLED_MM = 0.25  # Less than the finest pixel of any protocol.
 MOST_PASSES = 5
 FURTHEST_MM = 4.0  # Past this, rays would leave the patch.
 THINNEST_MM = 0.2
-SURENESS_POWER = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +27,16 @@ class Rays:
 
 
 def cast_rays(patches: Array, networks: Networks, thicker: Sequence[Array] = ()) -> Rays:
-    """Rotations take `patches` and the `thicker` views of the same sections in turn. The surer one counts for more."""
+    """Rotations take `patches` and the `thicker` views of the same sections in turn."""
     poses, unturned = recentre(patches, networks)
     views = islice(cycle([patches, *thicker]), 1, None)
     others = enumerate(zip(networks.rotations[1:], views, strict=False))
     answers = [unturned, *(_turned(view, poses, networks, rays, index % 2 == 0) for index, (rays, view) in others)]
     each, sd = np.split(np.stack(answers).astype(float), 2, axis=2)
-    weights = np.maximum(sd, TARGET_SD_MM) ** -SURENESS_POWER
-    radii = np.average(each, axis=0, weights=weights)
-    variance = np.average(np.square(sd) + np.square(each - radii), axis=0, weights=weights) - TARGET_SD_MM**2
+    radii, sd_mm = combined(each, sd)
+    radii = without_pull(radii, sd_mm)
     radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_MM)
-    consistency = 1 - np.sqrt(12) * each.std(axis=0).mean(axis=-1) / REACH_MM
-    return Rays(poses[:, :2], radii, np.sqrt(variance.clip(1e-4)), consistency)
+    return Rays(poses[:, :2], radii, sd_mm, 1 - np.sqrt(12) * each.std(axis=0).mean(axis=-1) / REACH_MM)
 
 
 def recentre(patches: Array, networks: Networks) -> tuple[Array, Array]:

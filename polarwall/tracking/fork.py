@@ -42,7 +42,7 @@ def settled_fork(main: Centreline, external: Centreline, scan: Scan, networks: N
         return [main, external]
     detected = float(main.apex_mm @ up)
     descent = _descend(main, external, detected, scan, networks)
-    if not len(descent.heights_mm):
+    if not (descent.septum_mm < 0).any():  # They never met, so one was another vessel, or the scan ends first.
         return [main, external]
     joined = step * np.tanh((SEPTUM_MM - descent.septum_mm) / SEPTUM_SPREAD_MM)
     places = descent.heights_mm[0] + step * (0.5 - np.arange(len(joined) + 1))

@@ -18,7 +18,7 @@ from polarwall.tracking.walking import STEP_MM, Walker
 
 CLOSED_DARKNESS = 0.2  # A lumen that is neither darker nor clearer than these is thrombus, or no vessel at all.
 CLOSED_SD_MM = 0.27
-CLOSED_COST = 1.0  # A closed lumen cancels one of which the detector is sure.
+CLOSED_COST = 0.7  # An artery goes on beyond a closed stretch if enough is open there. Each open lumen gains up to 1.
 STEEPEST_COSINE = 0.6  # Against the neck's axis. Where a track is flatter, a walk checks it.
 FORK_MM = 7.0  # This near the bifurcation a walk could take the wrong branch.
 LOOP_EXTENSION_MM = 75.0  # How far an internal carotid is walked beyond its track.
@@ -36,8 +36,8 @@ def _mended(line: Centreline, scan: Scan, networks: Networks) -> Centreline | No
     line = evenly_spaced(line, scan, Plane.NORMAL, STEP_MM)
     planes = planes_along(line.points_mm, scan, Plane.NORMAL)
     lumens = find_lumens(scan, planes, networks)
-    closed = (lumens.darkness < CLOSED_DARKNESS) & (lumens.sd_mm > CLOSED_SD_MM)
-    gains, root = np.where(closed, -CLOSED_COST, line.scores), _root(line)
+    closed = lumens.darkness < np.where(lumens.sd_mm > CLOSED_SD_MM, CLOSED_DARKNESS, 0)
+    gains, root = np.where(closed, -CLOSED_COST, (1 + line.scores) / 2), _root(line)
     kept = np.arange(root - _best_count(gains[:root][::-1]), root + _best_count(gains[root:]))
     if not len(kept):
         return None
