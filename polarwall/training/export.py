@@ -42,7 +42,8 @@ def export(
     for name in NETWORKS:
         own, original = (home / "models" / f"{name}.pt" for home in (folder, source))
         if name == "polar" or own.samefile(original) or own.read_bytes() != original.read_bytes():
-            _to_onnx(folder, name, {"trained_on": trained_on, "rotations": json.dumps(rotations)})
+            facts = {"trained_on": trained_on, "rotations": json.dumps(rotations)}
+            save_onnx(load_module(folder, name), *_example(name), facts, own.with_suffix(".onnx"))
         else:  # Analysis reads those facts from the polar network alone.
             shutil.copyfile(original.with_suffix(".onnx"), own.with_suffix(".onnx"))
 
@@ -51,9 +52,10 @@ def _yaml(path: Path) -> dict[str, object]:
     return yaml.safe_load(path.read_bytes())
 
 
-def _to_onnx(folder: Path, name: str, facts: dict[str, str]) -> None:
-    inputs, dynamic = _example(name)
-    module = load_module(folder, name)
+def save_onnx(
+    module: torch.nn.Module, inputs: dict[str, torch.Tensor], dynamic: dict, facts: dict[str, str], path: Path
+) -> None:
+    """`inputs` are examples, `dynamic` is their axes that may vary, and `facts` travel in the file."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It warns that torchvision, which is not used, is missing.
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(module, kwargs=inputs, dynamic_shapes=dynamic, output_names=["pred"], verbose=False)
@@ -61,7 +63,7 @@ def _to_onnx(folder: Path, name: str, facts: dict[str, str]) -> None:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of this machine.
     program.model.metadata_props.update(facts)
-    program.save(folder / "models" / f"{name}.onnx", external_data=False)
+    program.save(path, external_data=False)
 
 
 def _example(name: str) -> tuple[dict[str, torch.Tensor], dict[str, dict[int, Dim]]]:
