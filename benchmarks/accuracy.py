@@ -109,7 +109,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=TEST_SEED)
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--rescans", type=int, default=18, help="how many of the studies are scanned twice")
+    parser.add_argument("--rescans", type=int, default=12, help="how many of the studies are scanned twice")
     parser.add_argument("--bundle")
     options = parser.parse_args()
     networks, protocols = load_networks(options.bundle), list(PROTOCOLS)
