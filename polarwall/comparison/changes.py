@@ -18,7 +18,7 @@ from polarwall.measurement.runs import counted
 WINDOW_MM = 10.0  # About the length of a small plaque.
 FEWEST_CELLS = 4  # Of a window's five. They must include its first and its last.
 FALSE_ALARMS = 0.05  # The share of plain rescans in which any stretch at all may seem to have changed.
-HEAVY_TAILS = 1.2  # Large errors are commoner than a normal distribution has them, so the limit is this much higher.
+HEAVY_TAILS = 1.3  # Large errors are commoner than a normal distribution has them, so the limit is this much higher.
 SMALLEST_CHANGE_MM = 0.05  # However quiet the scans, no less than this counts.
 
 

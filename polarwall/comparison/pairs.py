@@ -18,7 +18,7 @@ ALIGNED_WITHIN_MM = 1.0  # The 90% interval of the alignment.
 
 # A contour errs in much the same way at both visits, which cancels in a change. How much is left depends on how alike
 # the two scans are, and how well the lumen repeats shows that. benchmarks/rescans.py checks these.
-LEAST_SHARE = 0.25
+LEAST_SHARE = 0.33
 INTERVAL_PER_SCATTER = 0.6
 FEWEST_CELLS = 4  # With fewer, the scatter is unknown, and nothing is taken to cancel.
 
