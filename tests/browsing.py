@@ -36,7 +36,7 @@ def opened(browser, address, expected_errors=()):
         yield page
     finally:
         context.close()
-    assert not [fault for fault in faults if not any(expected in fault for expected in expected_errors)]
+    assert not [fault for fault in faults if not any(expected in fault for expected in expected_errors)], faults
 
 
 def on_screen(page, picture, x, y):

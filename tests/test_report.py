@@ -57,7 +57,9 @@ def grey_at(page, x_mm, y_mm):
     read_pixel = """(element, [x, y]) => {
         const [canvas, box] = [element.querySelector("canvas"), element.querySelector("svg").viewBox.baseVal];
         const scale = canvas.width / box.width;
-        return canvas.getContext("2d").getImageData((x - box.x) * scale, (y - box.y) * scale, 1, 1).data[0];
+        const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d"); // Rereading one logs a warning.
+        copy.drawImage(canvas, 0, 0);
+        return copy.getImageData((x - box.x) * scale, (y - box.y) * scale, 1, 1).data[0];
     }"""
     return page.locator("#section").evaluate(read_pixel, [x_mm, y_mm])
 
