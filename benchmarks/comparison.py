@@ -1,6 +1,6 @@
-"""The paper's comparisons, on simulated studies: python benchmarks/comparison.py [--only stages|networks] [--cache DIR]
+"""The paper's comparisons, on simulated studies: python benchmarks/comparison.py [--only 2d|3d|networks] [--cache DIR]
 
-The first table takes one stage at a time out of the shipped pipeline. The second puts other wall networks into it, each
+Two tables take one stage at a time out of the shipped pipeline. The third puts other wall networks into it, each
 trained from nothing on the same number of sections. Studies and trained networks are kept in the cache.
 """
 
@@ -27,7 +27,7 @@ from polarwall.segmentation import patches, rays, sections
 from polarwall.simulation.study import simulate
 
 TEST_SEED = 2020
-STAGE_STUDIES = {"2d": 20, "merge": 3, "space": 3}
+STAGE_STUDIES = {"2d": {"2d": 20}, "3d": {"merge": 3, "space": 3}}
 NETWORK_STUDIES = {"2d": 8}  # A section costs Polar-Reg a hundred times what it costs polarwall's network.
 ACCEPTED_SCORE = 0.5
 JUMP_MM = 5.0
@@ -141,15 +141,15 @@ def cells(given, automatic, first):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=Path("runs/comparison"), help="empty it if the simulator changes")
-    parser.add_argument("--only", choices=["stages", "networks"])
+    parser.add_argument("--only", choices=["2d", "3d", "networks"])
     parser.add_argument("--seed", type=int, default=TEST_SEED)
     parser.add_argument("--steps", type=int, default=600, help=f"of {BATCH_SIZE} sections, for each network")
     options, shipped = parser.parse_args(), load_networks()
     options.cache.mkdir(parents=True, exist_ok=True)
-    if options.only != "networks":
-        for kind in (["2d"], ["merge", "space"]):
-            print_table(stage_rows(shipped), {each: STAGE_STUDIES[each] for each in kind}, options.seed, options.cache)
-    if options.only != "stages":
+    for table, counts in STAGE_STUDIES.items():
+        if options.only in (None, table):
+            print_table(stage_rows(shipped), counts, options.seed, options.cache)
+    if options.only in (None, "networks"):
         print_table(network_rows(shipped, options.cache, options.steps), NETWORK_STUDIES, options.seed, options.cache)
 
 

@@ -19,7 +19,7 @@ from polarwall.geometry import plane_axes, unit
 from polarwall.labelled.own import runs_of
 from polarwall.networks.engine import load_networks
 
-STUDIES = {"2d": STAGE_STUDIES["2d"]}
+STUDIES = STAGE_STUDIES["2d"]
 LOST_SHARE = 0.3  # Of the slices.
 OFF_SHARE = 0.8  # Of the lumen's radius.
 

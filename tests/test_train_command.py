@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from labelling import LABELLED, LUMEN_MM, MIDDLES, OUTER_MM, cascade_case
 from necks import polarwall
-from runs import require, results_in, succeed
+from runs import python, require, results_in, succeed
 from scipy.ndimage import map_coordinates
 
 from polarwall.evaluation.scored import Mode
@@ -103,6 +103,19 @@ def test_a_bundle_is_not_overwritten_unasked_and_other_folders_never_are(data, t
     (data / "models").mkdir()
     (data / "models" / "mine.pt").touch()
     assert "did not write it" in polarwall("train", data, "-o", data, "--overwrite").stderr
+
+
+def test_without_torch_training_prints_the_install_line(data, tmp_path):
+    without_torch = "import sys; sys.modules['torch'] = None; from polarwall.cli import main; main()"
+    run = python("-c", without_torch, "train", data, "-o", tmp_path / "bundle")
+    assert (run.returncode, 'pip install ".[torch]"' in run.stderr) == (3, True)
+
+
+def test_checking_shows_the_labels_and_trains_nothing(data, tmp_path):
+    run = succeed("-X", "importtime", "-m", "polarwall", "train", data, "-o", tmp_path / "bundle", "--check")
+    assert "2 scans of 2 patients" in run.stdout
+    assert " torch\n" not in run.stderr
+    assert {path.name for path in tmp_path.rglob("*")} == {"bundle-training", "data.txt", "labels.png"}
 
 
 def test_all_four_networks_train_from_nothing_on_one_sparse_case(tmp_path):

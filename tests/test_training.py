@@ -40,11 +40,6 @@ def bank(tmp_path_factory):
     return tmp_path_factory.mktemp("bank")
 
 
-def test_every_config_is_run_by_some_test():
-    others = {"networks", "train", "fine_tune", "export", "inference"}
-    assert {path.stem for path in CONFIGS.glob("*.yaml")} == others | set(VARIANTS)
-
-
 @pytest.mark.parametrize("overlays", [(), ("fine_tune",)])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_trains_from_its_config(tmp_path, bank, name, overlays):

@@ -10,6 +10,8 @@ from polarwall.geometry import Array
 from polarwall.reading import read
 from polarwall.scan import Scan
 
+CAROTIDS = (Name.CCA, Name.ICA, Name.ECA, Name.CAROTID)  # No other artery is scored or learned.
+
 
 class Format(StrEnum):
     CASCADE = "CASCADE"

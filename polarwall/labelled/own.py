@@ -9,7 +9,7 @@ import numpy as np
 
 from polarwall.artery import Artery, Name, Section, Side, Verdict, without_rejected
 from polarwall.errors import InputError
-from polarwall.labelled.case import Labelled, Run
+from polarwall.labelled.case import CAROTIDS, Labelled, Run
 from polarwall.outputs.saved import MAX_RESULTS_BYTES, read_results
 from polarwall.reading import read
 from polarwall.reading.damage import refusing_damage
@@ -45,7 +45,7 @@ def _true_section(row: dict) -> Section:
 
 def runs_of(arteries: Sequence[Artery]) -> list[Run]:
     """On each side, the common carotid with the internal, and the external."""
-    runs = []
+    runs, arteries = [], [each for each in arteries if each.name in CAROTIDS]
     for side in Side:
         for external in (False, True):
             own = [each for each in arteries if each.side == side and (each.name == Name.ECA) == external]

@@ -8,6 +8,7 @@ import yaml
 
 from polarwall.artery import Name, Side
 from polarwall.errors import InputError
+from polarwall.labelled.case import CAROTIDS
 from polarwall.outputs.labels import LUMEN_VALUES
 from polarwall.settings import MAX_SETTINGS_BYTES
 
@@ -33,7 +34,9 @@ class Meaning:
 
 Meanings = dict[int, Meaning | None]  # By value or segment number. None is for those to ignore.
 OWN: Meanings = {
-    lumen + wall: Meaning(wall, *artery) for artery, lumen in LUMEN_VALUES.items() for wall in (False, True)
+    lumen + wall: Meaning(wall, side, name) if name in CAROTIDS else None
+    for (side, name), lumen in LUMEN_VALUES.items()
+    for wall in (False, True)
 }
 
 
