@@ -66,7 +66,7 @@ def _is_short(points_mm: Array, heading: Array, scan: Scan) -> bool:
 
 
 def _first_lumen(start_mm: Array, scan: Scan, networks: Networks) -> tuple[Walker, Array, Array, float]:
-    """Of the planes through the start, the one across the artery shows the smallest and clearest lumen."""
+    """Of the planes through the start, the one across the artery shows the clearest lumen."""
     if (axis := scan.slice_axis) is None:
         normals = unit(np.array([*np.ndindex(3, 3, 3)])[14:] - 1.0) @ scan.grid.axes
     else:
@@ -78,7 +78,7 @@ def _first_lumen(start_mm: Array, scan: Scan, networks: Networks) -> tuple[Walke
     fitting = np.flatnonzero(around & (lumens.darkness > START_DARKNESS) & (lumens.sd_mm < START_SD_MM))
     if not len(fitting):
         raise _off_artery()
-    best = fitting[(lumens.sd_mm * lumens.radii_mm**2)[fitting].argmin()]
+    best = fitting[lumens.sd_mm[fitting].argmin()]
     walker = Walker(scan, networks, float(lumens.darkness[best]), float(lumens.sd_mm[best]))
     return walker, lumens.centres_mm[best], normals[best], float(lumens.radii_mm[best])
 

@@ -13,7 +13,8 @@ from polarwall.tracking.tracklets import link
 from polarwall.tracking.tree import CCA, ICA, Tree, best_tree, common_count
 
 WEAKEST_TRACK = 0.4  # Mean score over the slices that a track spans.
-WEAKER_SIDE = 0.75  # A side with less than this share of the other's strength is all in doubt.
+WEAKER_SIDE = 0.75  # A side with less than this share of the other's strength is all in doubt,
+PROOF_MM = 50.0  # unless this much of it was seen: no vein passes for a carotid for so long.
 SHORTEST_TRACK_MM = 10.0
 CLOSEST_SIDES_MM = 12.0  # Tracks nearer than this are one artery found twice.
 SURE_NAME = 0.7
@@ -34,7 +35,10 @@ def track(candidates: Candidates, networks: Networks) -> list[list[Centreline]]:
             strengths[Side.RIGHT if candidates.scores[both] @ (candidates.left[both] - 0.5) > 0 else Side.LEFT] = 0
     sides = []
     for side, tree in trees.items():
-        ceiling = DOUBTFUL_SCORE if strengths[side] < WEAKER_SIDE * max(strengths.values()) else 1
+        seen_mm = candidates.scores[tree.main].sum() * candidates.stack.grid.spacing_mm[0]
+        ceiling = (
+            DOUBTFUL_SCORE if strengths[side] < WEAKER_SIDE * max(strengths.values()) and seen_mm < PROOF_MM else 1
+        )
         if strengths[side] >= WEAKEST_TRACK:
             lines = _centrelines(candidates, side, tree)
             sides.append([replace(line, scores=np.minimum(line.scores, ceiling)) for line in lines])
