@@ -17,6 +17,7 @@ class Name(StrEnum):
     ICA = "ICA"
     ECA = "ECA"
     CAROTID = "carotid"  # The scan does not show which of the three it is.
+    OTHER = "artery"  # Followed from a start point, so it need not be a carotid at all.
 
 
 class Reason(StrEnum):
@@ -75,6 +76,11 @@ class Artery:
     name: Name
     sections: tuple[Section, ...] = field(repr=False)
     from_bifurcation: bool = False  # Whether position 0 is the apex of the flow divider, and not a first section.
+
+
+def kind_of(arteries: Iterable[Artery]) -> str:
+    """The word for them in a title."""
+    return "Artery" if any(artery.name == Name.OTHER for artery in arteries) else "Carotid"
 
 
 def without_rejected(arteries: Iterable[Artery]) -> tuple[Artery, ...]:

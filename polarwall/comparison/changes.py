@@ -96,7 +96,8 @@ def _pairs(side: Side, before: Sequence[Artery], after: Sequence[Artery], calibr
 
 
 def _line(arteries: Sequence[Artery], side: Side, external: bool) -> list[Section]:
-    placed = (a for a in arteries if a.side == side and a.from_bifurcation and (a.name == Name.ECA) == external)
+    carotids = (artery for artery in arteries if artery.name != Name.OTHER)
+    placed = (a for a in carotids if a.side == side and a.from_bifurcation and (a.name == Name.ECA) == external)
     return counted(section for artery in placed for section in artery.sections)
 
 

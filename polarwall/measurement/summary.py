@@ -84,7 +84,7 @@ def _in_window(sections: list[Section], window_mm: float) -> tuple[list[Section]
 def _stenosis(
     artery: Artery, arteries: Sequence[Artery], sections: list[Section], measurable: bool, calibration: Calibration
 ) -> Stenosis:
-    if artery.name == Name.ECA:
+    if artery.name in (Name.ECA, Name.OTHER):
         return Stenosis(stenosis_blank_reason=Blank.OTHER_ARTERY)
     if not measurable:
         return Stenosis(stenosis_blank_reason=Blank.COARSE)

@@ -13,6 +13,7 @@ ARTERIES = {
     Name.ICA: Code("86117002", "SCT", "Internal carotid artery"),
     Name.ECA: Code("22286001", "SCT", "External carotid artery"),
     Name.CAROTID: Code("69105007", "SCT", "Carotid artery"),
+    Name.OTHER: Code("51114001", "SCT", "Artery"),
 }
 SIDES = {Side.LEFT: Code("7771000", "SCT", "Left"), Side.RIGHT: Code("24028007", "SCT", "Right")}
 STRUCTURE = Code("91723000", "SCT", "Anatomical Structure")

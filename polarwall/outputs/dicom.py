@@ -6,6 +6,7 @@ from io import BytesIO
 from pydicom import Dataset, config
 
 from polarwall.analysis import Analysis
+from polarwall.artery import kind_of
 from polarwall.geometry import Array
 from polarwall.outputs.filing import Filing
 from polarwall.outputs.overlays import make_overlays
@@ -23,7 +24,7 @@ def dicom_files(analysis: Analysis, labels: Array, results: str) -> dict[str, by
         dataset.save_as(file := BytesIO())
         return file.getvalue()
 
-    filing = Filing.of(analysis.scan.source, results)
+    filing = Filing.of(analysis.scan.source, results, kind_of(analysis.arteries))
     # The libraries' remarks on an oddly written name or ID would quote it.
     with warnings.catch_warnings(action="ignore"), config.disable_value_validation():
         seg, segments = make_seg(analysis, labels, filing)

@@ -19,10 +19,12 @@ class Filing:
 
     images: tuple[Dataset, ...]
     seed: str
+    kind: str  # For titles: see `kind_of`.
 
     @staticmethod
-    def of(source: Source, results: str) -> "Filing":
-        return Filing(source.images, derived_uid([str(image.SOPInstanceUID) for image in source.images], results))
+    def of(source: Source, results: str, kind: str = "Carotid") -> "Filing":
+        seed = derived_uid([str(image.SOPInstanceUID) for image in source.images], results)
+        return Filing(source.images, seed, kind)
 
     @property
     def instances(self) -> list[Dataset]:
@@ -38,7 +40,7 @@ class Filing:
         return {
             "series_instance_uid": self.uid(kind),
             "series_number": series_number,
-            "series_description": f"Carotid wall {content} (research)",
+            "series_description": f"{self.kind} wall {content} (research)",
             "sop_instance_uid": self.uid(kind, number),
             "instance_number": number,
             "manufacturer": PRODUCT,

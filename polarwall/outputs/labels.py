@@ -13,7 +13,8 @@ from polarwall.geometry import Array, Grid, plane_axes
 from polarwall.reading.volumes import RAS_TO_LPS
 from polarwall.scan import Scan
 
-LUMEN_VALUES = {key: 2 * index + 1 for index, key in enumerate(product(Side, Name))}
+LABELLED = sorted(product(Side, Name), key=lambda key: key[1] == Name.OTHER)  # The carotids come first.
+LUMEN_VALUES = {key: 2 * index + 1 for index, key in enumerate(LABELLED)}
 JOINED_WITHIN = 1.5  # Sections further apart than this many of their lengths have a gap between them, which stays open.
 MAX_REACH = 1.5  # On the outside of a bend, a section reaches at most this many of its lengths from its plane.
 TIE_MM = 1e-6  # A voxel exactly between two sections goes to the later one, whatever the rounding.

@@ -45,8 +45,8 @@ def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset
         planes,
         "BINARY",
         [_description(segment, filing) for segment in segments],
-        content_label="CAROTID_WALL",
-        content_description="Carotid lumen and wall, for research use only",
+        content_label=f"{filing.kind.upper()}_WALL",
+        content_description=f"{filing.kind} lumen and wall, for research use only",
         **filing.instance("seg"),
     )
     _refer_to_sources(seg, images, filing)

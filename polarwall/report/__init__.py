@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Section
+from polarwall.artery import Section, kind_of
 from polarwall.geometry import Array, plane_axes
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.measures import thickness_mm
@@ -36,7 +36,7 @@ def viewer_html(template: str, analysis: Analysis, **data: Any) -> str:
         "wall_is_measurable": analysis.scan.wall_is_measurable,
     }
     values = {"scan": scan_facts(analysis.scan), "weights": analysis.weights, "review": analysis.review}
-    return render(template, data=data, numbers=numbers_html(analysis), **values)
+    return render(template, data=data, kind=kind_of(analysis.arteries), numbers=numbers_html(analysis), **values)
 
 
 def study_of(analysis: Analysis, sent: Container[str] = ()) -> dict[str, Any]:

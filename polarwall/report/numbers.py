@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Name, Section, Side
+from polarwall.artery import Artery, Name, Section, Side, kind_of
 from polarwall.measurement.stenosis import Blank
 from polarwall.measurement.summary import Summary
 from polarwall.pages import render
@@ -32,7 +32,7 @@ class SideNumbers:
 
 def numbers_html(analysis: Analysis) -> str:
     sides = [_side(analysis, side) for side in Side]
-    values = {"settings": analysis.settings, "warnings": analysis.warnings}
+    values = {"settings": analysis.settings, "warnings": analysis.warnings, "kind": kind_of(analysis.arteries)}
     return render("report/assets/numbers.html", sides=sides, **values)
 
 

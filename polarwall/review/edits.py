@@ -139,7 +139,7 @@ def _named(artery: Artery, side: Side, name: Name) -> Artery:
 def _main_line(arteries: Arteries, chosen: Artery) -> list[Artery]:
     """What the common and the internal carotid are to be made from, in order."""
     named = [a for name in (Name.CCA, Name.ICA) for a in arteries if (a.side, a.name) == (chosen.side, name)]
-    if chosen.name == Name.ECA:
+    if chosen.name in (Name.ECA, Name.OTHER):
         raise InputError("Set the bifurcation on a section of the common or the internal carotid.")
     if chosen.name == Name.CAROTID and named:
         raise InputError(f"This side already has its {named[0].name}. Rename this artery first.")
