@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polarwall.analysis import Analysis
 from polarwall.artery import Artery, Name, Side
@@ -20,6 +21,7 @@ from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Device, Settings
 from polarwall.tracking.given import fit_to
 from polarwall.tracking.mending import mended_side
+from polarwall.tracking.started import line_from
 from polarwall.tracking.tracks import track
 
 STUMP_MM = 30.0
@@ -50,15 +52,29 @@ def analyze(
     scan: Scan,
     centres: Path | None = None,
     *,
+    start: ArrayLike | None = None,
+    side: str | None = None,
     settings: Settings | None = None,
     bundle: Path | Networks | None = None,
     device: str = Device.AUTO,
     progress: Progress = lambda stage: None,
 ) -> Analysis:
-    """Find and outline the carotids. `centres` is a CSV that replaces the search; `progress` hears each stage begin."""
+    """Find and outline the carotids. `progress` hears each stage begin.
+
+    `centres` is a CSV that replaces the search. So does `start`, a point in LPS mm from which any one artery is
+    followed; its `side` is worked out unless given.
+    """
+    if start is not None and centres is not None:
+        raise InputError("Both a start and centres were given. Leave out --start or --centres.")
+    if start is None and side is not None:
+        raise InputError("A side is only for the artery at a start. Give --start too, or leave out --side.")
     progress("Loading the networks")
     networks = bundle if isinstance(bundle, Networks) else load_networks(bundle, device)
-    if centres is None:
+    if start is not None:
+        progress("Following the artery")
+        line = line_from(np.asarray(start, float), prepare(scan), networks, Side(side) if side else None)
+        tracked = Tracked(scan, (line,), searched=True)
+    elif centres is None:
         progress("Finding lumens")
         located = locate(scan, networks)
         progress("Tracking the arteries")
@@ -126,6 +142,12 @@ def warnings_of(scan: Scan, arteries: tuple[Artery, ...], searched: bool) -> Ite
             f"The wall is not measurable with slices over {MEASURABLE_SLICE_MM:g} mm or pixels over "
             f"{MEASURABLE_PIXEL_MM:g} mm. Every section is marked, and wall summaries are withheld."
         )
+    if {artery.name for artery in arteries} == {Name.OTHER}:
+        yield (
+            "This artery was followed from a start point. Check its side, and that it is no vein. "
+            "The networks and their intervals were made for carotids."
+        )
+        return
     for side in Side if searched else ():
         own = {artery.name: artery for artery in arteries if artery.side == side}
         if not own:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from polarwall.cli import analysing, learning, reviewing  # noqa: F401  Each adds its commands.
+from polarwall.cli import analysing, learning, reviewing, tracing  # noqa: F401  Each adds its commands.
 from polarwall.cli.common import app
 from polarwall.errors import InputError, NoArteryError
 

@@ -19,9 +19,17 @@ from polarwall.cli.common import (
     app,
     settings_from,
 )
+from polarwall.cli.tracing import point_from
 from polarwall.settings import Device, Plane
 
 DEMO_SEED = 1
+
+
+class Hand(StrEnum):
+    """`artery.Side`, without the wait for NumPy."""
+
+    RIGHT = "right"
+    LEFT = "left"
 
 
 class Protocol(StrEnum):
@@ -36,22 +44,28 @@ def analyze(
     output: Output,
     series: Series = None,
     centres: Centres = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="Follow the artery through this point, in LPS mm, instead.")
+    ] = None,
+    side: Annotated[Hand | None, typer.Option(help="Of the artery at --start.")] = None,
     plane: Annotated[Plane | None, typer.Option(help="Measure across the artery (default) or in axial slices.")] = None,
     settings_file: SettingsFile = None,
     bundle: Bundle = None,
     device: Where = Device.AUTO,
     overwrite: Overwrite = False,
 ) -> None:
-    """Outline both carotids; write tables, labels, SEG and SR."""
+    """Outline both carotids, or one artery; write tables, labels, SEG and SR."""
     from polarwall import console, outputs, pipeline, reading
 
-    settings = settings_from(settings_file)
+    point, settings = point_from(start), settings_from(settings_file)
     settings = replace(settings, plane=plane or settings.plane)
     outputs.check_destination(output, overwrite)
     with console.stages() as begin:
         begin("Reading the scan")
         scan = reading.read(source, series, settings)
-        analysis = pipeline.analyze(scan, centres, settings=settings, bundle=bundle, device=device, progress=begin)
+        analysis = pipeline.analyze(
+            scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
+        )
         begin("Writing the results")
         analysis.save(output, overwrite=overwrite)
     console.show_analysis(analysis, output)

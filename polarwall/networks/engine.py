@@ -66,7 +66,7 @@ def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
     """`models` is each network's file and then the calibration's, with the time that it was written."""
     contents = [path.read_bytes() for path, _ in models]
     detector, distance, triplet, polar = sessions = [
-        _session(path, content) for (path, _), content in zip(models[:-1], contents[:-1], strict=True)
+        open_session(path, content) for (path, _), content in zip(models[:-1], contents[:-1], strict=True)
     ]
     facts = sessions[-1].get_modelmeta().custom_metadata_map
     calibration = parse_calibration(contents[-1], models[-1][0])
@@ -74,10 +74,10 @@ def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
     digest = hashlib.sha256(b"".join(contents[:-1]) + json.dumps(asdict(calibration), sort_keys=True).encode())
     weights = Weights(digest.hexdigest(), facts["trained_on"], calibration)
     rotations = tuple(json.loads(facts["rotations"]))
-    return Networks(_runner(detector), _runner(distance), _runner(triplet), _runner(polar), rotations, weights)
+    return Networks(runner_of(detector), runner_of(distance), runner_of(triplet), runner_of(polar), rotations, weights)
 
 
-def _session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
+def open_session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle networks would hog the cores.
     try:
@@ -86,7 +86,7 @@ def _session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
         raise InputError(f"{path} is damaged. Export the bundle again, or reinstall polarwall.") from error
 
 
-def _runner(session: onnxruntime.InferenceSession) -> Network:
+def runner_of(session: onnxruntime.InferenceSession) -> Network:
     names = [each.name for each in session.get_inputs()]
     return in_batches(lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))[0], VALUES_AT_ONCE)
 
