@@ -11,6 +11,7 @@ from polarwall.geometry import Array, arc_length_mm
 from polarwall.tracing.graph import Tracks
 
 SHORTEST_TREE_PIXELS = 16.0
+ROOT_PIXELS = 5.0  # How far beyond its radius a root may lie from the start.
 ROOT_NODES = 6  # Over which the radius of an end is taken.
 
 
@@ -74,12 +75,20 @@ def rooted(tracks: Tracks, start: Array | None) -> Forest:
     """The tree at `start`, rooted there. Without one, every tree, the longest first and rooted at its thickest end."""
     graph = tracks.graph
     if start is not None:
-        nodes = [node for node, degree in graph.degree if degree]
-        return _grown(tracks, sorted(nodes, key=lambda node: np.square(tracks.points[node] - start).sum())[:1])
+        return _grown(tracks, _root_at(tracks, start))
     trees = [(_length(tracks, nodes), nodes) for nodes in nx.connected_components(graph)]
     ends = {end: float(np.median(tracks.radii[tracks.run(end, *graph[end])[:ROOT_NODES]])) for end in tracks.ends()}
     long = (nodes for length, nodes in sorted(trees, key=lambda tree: -tree[0]) if length >= SHORTEST_TREE_PIXELS)
     return _grown(tracks, [max(filter(ends.__contains__, nodes), key=ends.__getitem__) for nodes in long])
+
+
+def _root_at(tracks: Tracks, start: Array) -> list[int]:
+    """The nearest node, unless tidying has left none near, or only a scrap of a tree."""
+    apart = np.linalg.norm(tracks.points - start, axis=1)
+    near = [node for node in tracks.graph if apart[node] < tracks.radii[node] + ROOT_PIXELS]
+    roots = sorted(near, key=lambda node: apart[node])[:1]
+    lengths = (_length(tracks, nx.node_connected_component(tracks.graph, root)) for root in roots)
+    return roots if sum(lengths) >= SHORTEST_TREE_PIXELS else []
 
 
 def _length(tracks: Tracks, nodes: set[int]) -> float:

@@ -84,7 +84,11 @@ def trace(
 
 
 def _field(subject: Subject, model: Model, sign: int) -> Field:
-    return Field(subject.image, lambda patches: model.network(patches * np.float32(sign * subject.gain)), model.tiles)
+    def network(patches: Array) -> Array:
+        maps = model.network(patches * np.float32(sign * subject.gain))
+        return maps * patches.any(axis=1, keepdims=True) if subject.dims == 2 else maps  # None outside the view.
+
+    return Field(subject.image, network, model.tiles)
 
 
 def _trees(maps: Field, seed: Array | None, threshold: float) -> tuple[Forest, Array]:

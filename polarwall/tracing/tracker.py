@@ -73,6 +73,8 @@ class Tracker:
         return crests[((peaks[0] & peaks[1]).sum(axis=1) >= len(moves) - 1) & (ridge[:, 0] > CREST)]
 
     def _beside_tracks(self, crests: Array) -> Array:
+        if not self.points:
+            return np.empty(0, int)
         points = np.array(self.points)
         distances, nearest = KDTree(points).query(crests)
         return np.flatnonzero(distances < self.field.nearest(Map.RADIUS, points[nearest]) + BESIDE_PIXELS)

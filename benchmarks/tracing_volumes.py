@@ -1,0 +1,94 @@
+"""Traces simulated trees in 3D from one point each, and times that against evaluating the network everywhere.
+
+python benchmarks/tracing_volumes.py [--seed 2027] [--count 24] [--speed] [--no-start] [--bundle DIR]
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+from polarwall import NoArteryError, Scan
+from polarwall.simulation.chance import STUDY_STREAM
+from polarwall.tracing import Vessels, simulation
+from polarwall.tracing.field import Field
+from polarwall.tracing.maps import Map
+from polarwall.tracing.model import load_model
+from polarwall.tracing.scoring import dice, score_tree
+from polarwall.tracing.subject import of_scan
+from polarwall.tracing.tracing import trace
+
+START = 24  # The point of the trunk from which tracing starts.
+
+
+def case(seed, number, side, length):
+    """Every other one is dark."""
+    generator = np.random.default_rng([STUDY_STREAM, seed, number])
+    truth = simulation.grow_tree(side, generator.uniform(2.5, 7), length, generator)
+    depth = simulation.depth_in(truth, (side,) * 3)
+    return of_scan(Scan(simulation.scan_of(depth, generator) * (-1) ** number, np.eye(4))), truth, depth > 0
+
+
+def accuracy(options, model):
+    scores, lengths, dices, right_way = [], [], [], 0
+    for number in range(options.count):
+        subject, truth, mask = case(options.seed, number, 112, 700)
+        try:
+            tracing = trace(subject, None if options.no_start else truth.points[START], model=model)
+        except NoArteryError:
+            print(f"Nothing was found in tree {number}, which the figures leave out.")
+            continue
+        scores.append(score_tree(tracing.in_pixels, truth))
+        lengths.append(len(truth.points))
+        dices.append(dice(tracing.mask, mask))
+        right_way += tracing.vessels == (Vessels.DARK if number % 2 else Vessels.BRIGHT)
+    print(f"Dice {np.mean(dices):.3f}, bright or dark right in {right_way} of {options.count}")
+    print("found/false in each:", *(f"{each.found:.2f}/{each.false:.2f}" for each in scores))
+    means = {name: np.average([vars(each)[name] for each in scores], weights=lengths) for name in vars(scores[0])}
+    means["false"] = np.average([each.false for each in scores], weights=[each.length for each in scores])
+    true, traced, found = np.sum([(s.junctions, s.junctions_traced, s.junctions_found) for s in scores], axis=0)
+    print(f"length found {means['found']:.1%}, false {means['false']:.1%}, radius error {means['radius_error']:.1%}")
+    print(f"junctions found {found} of {true} ({found / true:.1%}), with {traced - found} others")
+
+
+def timed(work):
+    wall, cpu = time.perf_counter(), time.process_time()
+    return work(), np.array([time.perf_counter() - wall, time.process_time() - cpu])
+
+
+def speed(options, model, length):
+    """Each side's time includes making its mask."""
+    subject, truth, mask = case(options.seed, length, 256, length)
+
+    def tracked():
+        tracing = trace(subject, truth.points[START], model=model)
+        return tracing.mask, tracing.maps.patches
+
+    def everywhere():
+        field = Field(subject.image, lambda patches: model.network(patches * subject.gain), model.tiles)
+        field.cover_all()
+        return field.maps[Map.VESSEL] >= model.threshold, field.patches
+
+    tracked()  # To warm up.
+    runs = [timed(tracked), timed(everywhere)]
+    print(f"{len(truth.points) * simulation.STEP:.0f} voxels long, {mask.mean():.2%} vessel")
+    for name, ((found, patches), (wall, cpu)) in zip(("tracked", "everywhere"), runs, strict=True):
+        print(f"  {name}: {wall:.2f} s, {cpu:.2f} CPU s, {patches} patches, Dice {dice(found, mask):.3f}")
+    print("  {:.1f} times faster, or {:.1f} in CPU time".format(*runs[1][1] / runs[0][1]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--count", type=int, default=24)
+    parser.add_argument("--bundle", type=Path)
+    parser.add_argument("--no-start", action="store_true", help="Let the tracker find its own start points.")
+    parser.add_argument("--speed", type=int, nargs="*", metavar="LENGTH", help="Time trees this long, in 256³ voxels.")
+    options = parser.parse_args()
+    model = load_model(3, options.bundle)
+    if options.speed is None:
+        accuracy(options, model)
+    else:
+        for length in options.speed or (700, 2000):
+            speed(options, model, length)
