@@ -108,7 +108,7 @@ def test_a_bad_start_gets_its_message_and_writes_nothing(start, status, cause, t
 
 def test_a_users_own_mask_is_never_replaced(tmp_path):
     (tmp_path / "mask.png").write_bytes(b"drawn")
-    with pytest.raises(InputError, match="did not write it"):
+    with pytest.raises(InputError, match=r"mask\.png .* Choose another folder"):
         writing.save(trace(of_photograph(retina(FORKED)[0])), tmp_path, overwrite=True)
     assert (tmp_path / "mask.png").read_bytes() == b"drawn"
 

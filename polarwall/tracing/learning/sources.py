@@ -27,7 +27,7 @@ def examples_from(folders: str | Sequence[str], dims: int, pattern: str, simulat
 
 def _simulated(generator: np.random.Generator) -> Example:
     kind = generator.random()
-    radii = np.exp(generator.uniform(*np.log(RADII), size=2 if kind > 1 - SECOND_TREE_SHARE else 1))
+    radii = np.exp(generator.uniform(np.log(RADII[0]), np.log(RADII[1]), 2 if kind > 1 - SECOND_TREE_SHARE else 1))
     trees = [grow_tree(SIDE, radius, 220 * (kind > EMPTY_SHARE), generator) for radius in radii]
     axes = Axes(*(np.concatenate(each) for each in zip(*(vars(tree).values() for tree in trees), strict=True)))
     depth = depth_in(axes, (SIDE,) * 3)
