@@ -51,7 +51,7 @@ def show_analysis(analysis: Analysis, folder: Path) -> None:
     console.print(table, "")
     for warning in analysis.warnings:
         console.print(f"Warning: {warning}", soft_wrap=True)
-    console.print(f"Results are in {folder}", soft_wrap=True)
+    console.print(f"Results are in {folder}. Open report.html there to check them.", soft_wrap=True)
 
 
 def show_score(score: "Score") -> None:

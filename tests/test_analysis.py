@@ -9,7 +9,7 @@ from necks import UPRIGHT, clear_neck, sections_of, straight_tube, write_centres
 from scipy.spatial.transform import Rotation
 
 from polarwall import InputError, NoArteryError, Scan, Settings, analyze
-from polarwall.artery import Reason
+from polarwall.artery import Reason, Verdict
 from polarwall.evaluation.scoring import Score, score
 from polarwall.geometry import Grid
 from polarwall.measurement.measures import measure
@@ -149,7 +149,7 @@ def test_sections_csv_gives_the_same_sections_as_a_centres_file(stack, tmp_path)
     assert [(a.side, a.name) for a in again.arteries] == [(a.side, a.name) for a in analysis.arteries]
     assert np.median(np.linalg.norm(centres_of(again) - centres_of(analysis), axis=1)) < 0.05
     positions = [[section.position_mm for section in sections_of(each)] for each in (again, analysis)]
-    assert positions[0] == pytest.approx(positions[1], abs=1.2)  # The apex is now half way between two slices.
+    assert positions[0] == pytest.approx(positions[1], abs=0.5)
 
 
 @pytest.mark.parametrize("rescale", [lambda v: 1e-4 * v, lambda v: 4e4 * v, lambda v: (v - v.mean()) / v.std()])
@@ -210,3 +210,24 @@ def test_thick_slices_along_the_neck_are_refused(stack):
     scan = stack[0]
     with pytest.raises(InputError, match="along the neck"):
         analyze(Scan(scan.voxels, scan.affine[[2, 1, 0, 3]]))
+
+
+def test_sections_csv_keeps_its_bifurcation_and_its_doubts_when_rows_are_rejected(stack, tmp_path):
+    scan, _, analysis = stack
+    common, internal, *others = analysis.arteries
+    common = replace(common, sections=(*common.sections[:-1], replace(common.sections[-1], verdict=Verdict.REJECTED)))
+    unseen = replace(internal.sections[1], reasons=(Reason.INTERPOLATED,))
+    internal = replace(internal, sections=(internal.sections[0], unseen, *internal.sections[2:]))
+    replace(analysis, arteries=(common, internal, *others)).save(tmp_path)
+    again = analyze(scan, tmp_path / "sections.csv").arteries
+    assert len(again[0].sections) == len(common.sections) - 1
+    assert again[0].sections[0].position_mm == pytest.approx(common.sections[0].position_mm, abs=0.5)
+    assert Reason.INTERPOLATED in again[1].sections[1].reasons
+
+
+@pytest.mark.parametrize("name", ["labels.nii.gz", "sections.csv", "report.html"])
+def test_overwriting_spares_a_file_that_no_earlier_result_wrote(stack, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="not part of an earlier result"):
+        stack[2].save(tmp_path, overwrite=True)
+    assert (tmp_path / name).read_text() == "mine"

@@ -151,6 +151,7 @@ def test_label_maps_pair_with_images_of_the_same_name(tmp_path):
         ("1: lumen\n2: wall", "Under `values:`"),
         ("values:\n\t1: lumen", "indented with spaces"),
         (MAPPING.replace("left", "L").replace("right", "left").replace("L ", "right "), "on the patient's right"),
+        (MAPPING.replace("right", "left"), "on both sides of the neck"),
     ],
 )
 def test_a_mapping_that_is_wrong_is_refused_with_its_cause(tmp_path, mapping, cause):

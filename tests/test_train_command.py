@@ -102,7 +102,7 @@ def test_a_bundle_is_not_overwritten_unasked_and_other_folders_never_are(data, t
     assert "--overwrite" in polarwall("train", data, "-o", trained[0]).stderr
     (data / "models").mkdir()
     (data / "models" / "mine.pt").touch()
-    assert "did not write it" in polarwall("train", data, "-o", data, "--overwrite").stderr
+    assert "not part of an earlier result" in polarwall("train", data, "-o", data, "--overwrite").stderr
 
 
 def test_without_torch_training_prints_the_install_line(data, tmp_path):

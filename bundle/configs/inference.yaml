@@ -39,7 +39,7 @@ analysis:
 
 initialize:
   _target_: polarwall.outputs.check_destination
-  folder: '@destination'
+  path: '@destination'
   overwrite: '@overwrite'
 run:
   _target_: polarwall.outputs.save

@@ -52,6 +52,8 @@ def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
 
 def _filing_warnings(folders: list[Path]) -> Iterator[str]:
     """Only the DICOM outputs know the patient and the date. Anonymisers often give each visit an ID of its own."""
+    if not all((each / "dicom" / "sr.dcm").exists() for each in folders):
+        yield "The files do not say who was scanned. Make sure that both visits are of one person."
     with suppress(OSError, InvalidDicomError):
         first, second = (
             dcmread(each / "dicom" / "sr.dcm", specific_tags=["PatientID", "StudyDate"]) for each in folders

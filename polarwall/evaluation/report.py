@@ -20,6 +20,7 @@ from polarwall.labelled.survey import Survey
 from polarwall.outputs.folder import Folder
 
 WORST = {mode: f"worst-{mode.replace(' ', '-')}.png" for mode in Mode}
+SUSPECT_DICE = 0.5
 FILES = ("metrics.json", "scores.csv", "summary.txt", "bland-altman.png", LABELS_PICTURE, *WORST.values())
 TITLES = {
     "wall_dice": "Wall Dice",
@@ -90,6 +91,9 @@ def _remarks(evaluation: Evaluation) -> Iterator[str]:
     for outcome in evaluation.outcomes:
         if outcome.refusal:
             yield f"Automatic analysis missed all of {outcome.case.name}: {outcome.refusal}"
+        dice = estimates(pooled([outcome], Mode.TRUE_CENTRES))["wall_dice"].value
+        if dice is not None and dice < SUSPECT_DICE:
+            yield f"Warning: {outcome.case.name} has wall Dice {dice:.2f} with true centres. Are its labels in place?"
     if names := [each.case.name for each in evaluation.outcomes if each.case.patient in evaluation.known]:
         yield f"Warning: these weights were trained on the patients of {', '.join(names)}, whose scores are optimistic."
     if others := evaluation.without_known:

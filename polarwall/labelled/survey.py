@@ -22,6 +22,7 @@ from polarwall.pipeline import prepare
 from polarwall.reading.damage import printable
 from polarwall.scan import Scan
 
+ONE_SIDE_MM = 30.0  # The arteries of one side lie no further apart than this, from left to right.
 DARK_LUMENS = 0.6  # The least share of labels whose lumen is darker than its wall. Misplaced ones give about half.
 PREVIEWED = (0.15, 0.65, 0.4, 0.9)  # How far through a case's labels.
 NO_LABELS = "It holds no labels: no .QVS, DICOM SEG, results.json or truth.json, and no volume named as a label map."
@@ -102,6 +103,13 @@ def _check_sides(runs: list[Run]) -> None:
     right, left = ([each.centre_mm[0] for run in runs if run.side == side for each in run.sections] for side in Side)
     if right and left and np.median(left) < np.median(right):
         raise InputError("Its left labels lie on the patient's right. Sides are the patient's, not the screen's.")
+    for side in Side:
+        centres = np.reshape([each.centre_mm for run in runs if run.side == side for each in run.sections], (-1, 3))
+        across, along = (np.abs(centres[:, None, axis] - centres[:, axis]) for axis in (0, 2))
+        if np.any((across > ONE_SIDE_MM) & (along < across / 3)):
+            raise InputError(
+                f"Its {side} labels lie on both sides of the neck. Leave the side out, or label each apart."
+            )
 
 
 def _check_place(sections: list[Section], scan: Scan) -> None:

@@ -38,7 +38,11 @@ class Folder:
                 raise InputError(f"You may not write to {existing}. Choose another folder, or change its permissions.")
             for workspace in self.path.glob(f"{self._prefix}*"):
                 self._undo(workspace)
-            if (earlier := self.files()) and not overwrite:
+            if (earlier := self.files()) and earlier[0] != self.path / self.patterns[0]:
+                raise InputError(
+                    f"{earlier[0]} already exists, and is not part of an earlier result. Choose another folder."
+                )
+            if earlier and not overwrite:
                 raise InputError(f"{earlier[0]} already exists. Choose another folder, or replace it with --overwrite.")
 
     def files(self) -> list[Path]:

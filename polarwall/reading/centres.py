@@ -10,9 +10,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from polarwall.artery import Name, Side, Verdict
-from polarwall.centreline import Centreline
+from polarwall.artery import Name, Reason, Side, Verdict
+from polarwall.centreline import DOUBTFUL_SCORE, Centreline
 from polarwall.errors import InputError
+from polarwall.geometry import Array
 from polarwall.reading.damage import refusing_damage
 
 MAX_BYTES = 5_000_000
@@ -32,6 +33,7 @@ def read_centres(path: str | PathLike[str]) -> list[Centreline]:
     """One Centreline for each side and artery, in the file's order."""
     path = Path(path)
     points: dict[tuple[Side, Name], list[list[float]]] = defaultdict(list)
+    rows: dict[tuple[Side, Name], list[dict[str, str]]] = defaultdict(list)
     marks: set[str] = set()
     for count, (place, row) in enumerate(_rows(path), 1):
         if count > MAX_CENTRES:
@@ -47,12 +49,40 @@ def read_centres(path: str | PathLike[str]) -> list[Centreline]:
         if points[side, name][-1:] == [point]:
             raise InputError(f"{place} repeats the previous centre of the {side} {name}. Remove one of the two.")
         points[side, name].append(point)
+        rows[side, name].append(row)
     if not points:
         raise InputError(f"{path} has no centres. Add a row for each, below the header.")
+    apexes = {
+        side: _apex_mm(*((points.get((side, n), []), rows[side, n]) for n in (Name.CCA, Name.ICA))) for side in Side
+    }
     return [
-        Centreline(side, np.array(line), (name,) * len(line), np.ones(len(line)))
+        Centreline(side, np.array(line), (name,) * len(line), np.array([*map(_score, rows[side, name])]), apexes[side])
         for (side, name), line in points.items()
     ]
+
+
+def _score(row: dict[str, str]) -> float:
+    """A sections.csv keeps its doubts about a centre, until a reader has looked at it."""
+    reasons = (
+        "" if row.get("verdict", "").lower() in (Verdict.ACCEPTED, Verdict.EDITED) else row.get("review_reason", "")
+    )
+    return 0 if Reason.INTERPOLATED in reasons else DOUBTFUL_SCORE if Reason.DOUBTFUL in reasons else 1
+
+
+def _apex_mm(*arteries: tuple[list[list[float]], list[dict[str, str]]]) -> Array | None:
+    """Where a sections.csv has position 0, from the points and rows of a side's common and internal carotid."""
+    common, internal = (
+        sorted(
+            (float(text.replace(",", ".")), point)
+            for point, row in zip(points, rows, strict=True)
+            if NUMBER.fullmatch(text := row.get("position_mm", "").replace("−", "-"))
+        )
+        for points, rows in arteries
+    )
+    if not (common and internal and common[-1][0] < 0 < internal[0][0]):
+        return None
+    (before, below), (after, above) = common[-1], internal[0]
+    return np.average([below, above], axis=0, weights=[after, -before])
 
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:

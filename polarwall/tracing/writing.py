@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image
 
 from polarwall import __version__
-from polarwall.errors import InputError
 from polarwall.geometry import Array
 from polarwall.outputs.folder import Folder
 from polarwall.tracing import formats
@@ -24,12 +23,7 @@ FORMAT_VERSION = 1
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
-    """A user's own mask.png is never taken for an earlier result."""
-    folder = Folder(path, FILES)
-    folder.check(overwrite=True)
-    if (files := folder.files()) and files[0].name != SUMMARY:
-        raise InputError(f"{files[0]} exists, and `polarwall trace` did not write it. Choose another folder.")
-    folder.check(overwrite)
+    Folder(path, FILES).check(overwrite)
 
 
 def save(tracing: Tracing, path: Path, overwrite: bool = False, pixel_mm: float | None = None) -> dict[str, object]:

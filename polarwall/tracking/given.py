@@ -23,7 +23,8 @@ def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
     by_name = {(line.side, line.names[0]): _rising(line) for line in lines}
     apexes = {side: _apex_mm(by_name.get((side, Name.CCA)), by_name.get((side, Name.ICA)), scan) for side in Side}
     fitted = [
-        replace(line, apex_mm=apexes[side]) if name != Name.CAROTID else line for (side, name), line in by_name.items()
+        replace(line, apex_mm=apexes[side] if name in (Name.CCA, Name.ICA, Name.ECA) else None)
+        for (side, name), line in by_name.items()
     ]
     return sorted(fitted, key=lambda line: (line.side == Side.LEFT, list(Name).index(line.names[0])))
 
@@ -72,6 +73,8 @@ def _rising(line: Centreline) -> Centreline:
 def _apex_mm(common: Centreline | None, internal: Centreline | None, scan: Scan) -> Array | None:
     if common is None or internal is None:
         return None
+    if common.apex_mm is not None:
+        return common.apex_mm
     below, above = common.points_mm[-1], internal.points_mm[0]
     meet = -1 < (above - below) @ scan.grid.axes[0] <= max(TOUCHING_MM, 1.5 * scan.grid.spacing_mm[0])
     return (below + above) / 2 if meet else None

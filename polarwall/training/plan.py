@@ -55,7 +55,7 @@ def make_plan(
     data: Path, output: Path, bundle: Path | None, choices: Choices, overwrite: bool, say: Callable[[str], object]
 ) -> Plan:
     folder, source = Folder(output, BUNDLE_FILES), (bundle or shipped_bundle()).resolve()
-    _check_output(folder, overwrite)
+    folder.check(overwrite)
     before, learned = load_networks(source, Device.CPU), Learned.by(source)
     for path in (source / "configs" / "networks.yaml", *(source / "models" / f"{name}.pt" for name in NETWORKS)):
         if not path.is_file():
@@ -70,13 +70,6 @@ def make_plan(
     notes.publish({SUMMARY: f"{summary}\n".encode(), LABELS_PICTURE: labels_picture(found)}, lambda: None)
     say(f"{summary}\nA few labels are drawn on their images in {plan.notes / LABELS_PICTURE}\n")
     return plan
-
-
-def _check_output(folder: Folder, overwrite: bool) -> None:
-    folder.check(overwrite=True)
-    if (files := folder.files()) and files[0].name != RECORD:
-        raise InputError(f"{files[0]} exists, and `polarwall train` did not write it. Choose another folder.")
-    folder.check(overwrite)
 
 
 def _split(plan: Plan) -> str:
