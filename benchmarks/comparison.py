@@ -60,7 +60,7 @@ def slice_by_slice(located, networks):
                 lines += (
                     [Centreline(side, found.points_mm[run], (name,) * len(run), found.scores[run])] if len(run) else []
                 )
-    return pipeline.Tracked(located.scan, tuple(lines), searched=True)
+    return pipeline.Tracked(located.scan, located.upright, tuple(lines), searched=True)
 
 
 def own_plane_only(scan, planes):

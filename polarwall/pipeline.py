@@ -36,6 +36,7 @@ class Located:
     """A scan, and the lumens in it that may be a carotid's."""
 
     scan: Scan
+    upright: Scan  # As `prepare` gives it, which may take a copy.
     candidates: Candidates
 
 
@@ -44,6 +45,7 @@ class Tracked:
     """A scan, and the centrelines to outline in it."""
 
     scan: Scan
+    upright: Scan
     lines: tuple[Centreline, ...]
     searched: bool  # If not, the user gave them, and each of their points is a section.
 
@@ -72,8 +74,9 @@ def analyze(
     networks = bundle if isinstance(bundle, Networks) else load_networks(bundle, device)
     if start is not None:
         progress("Following the artery")
-        line = line_from(np.asarray(start, float), prepare(scan), networks, Side(side) if side else None)
-        tracked = Tracked(scan, (line,), searched=True)
+        upright = prepare(scan)
+        line = line_from(np.asarray(start, float), upright, networks, Side(side) if side else None)
+        tracked = Tracked(scan, upright, (line,), searched=True)
     elif centres is None:
         progress("Finding lumens")
         located = locate(scan, networks)
@@ -91,31 +94,32 @@ def locate(scan: Scan, networks: Networks) -> Located:
         raise InputError(
             "These slices run along the neck, and are too thick to cut across it. Give an axial stack or a 3D scan."
         )
-    return Located(scan, find_candidates(axial_stack(upright), networks))
+    return Located(scan, upright, find_candidates(axial_stack(upright), networks))
 
 
 def follow(located: Located, networks: Networks) -> Tracked:
     if located.candidates.bright_blood:
         raise InputError("The carotids in this scan are bright. Give a black-blood series, in which they are dark.")
-    upright = prepare(located.scan)
+    upright = located.upright
     lines = [line for side in track(located.candidates, networks) for line in mended_side(side, upright, networks)]
     if not lines:
         raise NoArteryError(
             "No carotid artery was found. Check that this is a black-blood scan of the neck, "
             "or give the lumen centres with --centres."
         )
-    return Tracked(located.scan, tuple(lines), searched=True)
+    return Tracked(located.scan, upright, tuple(lines), searched=True)
 
 
 def follow_given(scan: Scan, centres: Path) -> Tracked:
     """In place of `locate` and `follow`."""
     from polarwall.reading.centres import read_centres
 
-    return Tracked(scan, tuple(fit_to(scan.upright(), read_centres(centres))), searched=False)
+    lines = fit_to(scan.upright(), read_centres(centres))
+    return Tracked(scan, prepare(scan), tuple(lines), searched=False)
 
 
 def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysis:
-    upright = prepare(tracked.scan)
+    upright = tracked.upright
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     outlined = [artery for line in lines for artery in outline(line, upright, networks, settings)]
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))

@@ -14,6 +14,7 @@ from polarwall.segmentation.planes import Planes
 from polarwall.segmentation.rays import recentre
 
 BLOOD_SHARES = np.array([0.2, 0.4, 0.6])  # Of the lumen's radius: where blood is read, clear of the wall's blur.
+FAINTEST = 0.15  # The least darkness that counts as a lumen.
 WALL_DEPTH_MM = 0.5  # Where the wall is read.
 
 

@@ -10,7 +10,7 @@ from polarwall.centreline import WALKED_SCORE, Centreline
 from polarwall.geometry import Array, unit
 from polarwall.networks.engine import Networks
 from polarwall.scan import Scan
-from polarwall.segmentation.lumens import find_lumens
+from polarwall.segmentation.lumens import FAINTEST, find_lumens
 from polarwall.segmentation.patches import VIEWS, step_mm
 from polarwall.segmentation.planes import Planes
 
@@ -19,7 +19,6 @@ BELOW_MM = 8.0  # and ends at most this far below it.
 HEADING_MM = 6.0  # Over this length each branch gives its direction.
 HEADING_SHARE = 0.7  # Branches straighten as they meet.
 VAGUEST_MM = 0.45
-FAINTEST = 0.15
 SEPTUM_MM = 0.3  # The wall that the polar network sees between the lumens at the apex.
 SEPTUM_SPREAD_MM = 1.5
 DETECTOR_PULL = 0.45  # What each mm away from the detector's bifurcation costs, in mm of clear evidence.

@@ -8,7 +8,7 @@ import numpy as np
 from polarwall.geometry import Array, plane_axes, ray_directions, unit
 from polarwall.networks.engine import Networks
 from polarwall.scan import Scan
-from polarwall.segmentation.lumens import Lumens, find_lumens
+from polarwall.segmentation.lumens import FAINTEST, Lumens, find_lumens
 from polarwall.segmentation.planes import Planes
 
 STEP_MM = 1.5
@@ -18,7 +18,6 @@ BEND_KEPT = 0.85
 FAN_RAYS = 6  # Where the lumen is not straight ahead, it is sought in this many other directions.
 FAN_SLOPE = 0.6
 RADIUS_DRIFT = 0.2
-FAINTEST = 0.15  # The least darkness that a walk takes for a lumen.
 DARKNESS_SHARE = 0.4  # Of the artery's usual darkness.
 VAGUEST_MM = 0.38
 VAGUENESS_FACTOR = 2.2  # Of the artery's usual standard deviation.
