@@ -1,5 +1,6 @@
 """Carotid lumen and wall contours from black-blood MRI."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Analysis", "InputError", "NoArteryError", "Scan", "Settings", "analyze", "read"]
+
+# ONNX Runtime would otherwise keep a device ID, and report each use to its maker. It reads this when first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # In a clone, this folder hides the installed package, and bundle/ and operators/ lie beside it instead of inside.
 if not (Path(__file__).parent / "bundle").is_dir():

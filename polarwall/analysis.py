@@ -1,6 +1,7 @@
 """The result of analysing one scan."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -70,7 +71,15 @@ class Analysis:
     review: Review | None = None
 
     def summary(self, artery: Artery) -> Summary:
-        return summarise(artery, self.arteries, self.scan.wall_is_measurable, self.weights.calibration, self.settings)
+        if artery not in self._summaries:
+            measurable, calibration = self.scan.wall_is_measurable, self.weights.calibration
+            self._summaries[artery] = summarise(artery, self.arteries, measurable, calibration, self.settings)
+        return self._summaries[artery]
+
+    @cached_property
+    def _summaries(self) -> dict[Artery, Summary]:
+        """Every output asks for the same ones."""
+        return {}
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write every output into `folder`, whole or not at all."""

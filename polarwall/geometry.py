@@ -1,5 +1,6 @@
 """Where voxels lie in the patient. Points are LPS millimetres: x to the left, y to the back, z to the head."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 LEFT, BACK, HEAD = np.eye(3)
+_NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,10 @@ class Grid:
         """[array axis, 3]: the unit vector along which each index rises."""
         return (self.affine[:3, :3] / self.spacing_mm).T
 
+    @cached_property
+    def _from_mm(self) -> Array:
+        return np.linalg.inv(self.affine[:3, :3]).T
+
     @property
     def middle_mm(self) -> Array:
         return self.to_mm((np.array(self.shape) - 1) / 2)
@@ -36,12 +42,20 @@ class Grid:
         return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def to_index(self, points_mm: ArrayLike) -> Array:
-        return (np.asarray(points_mm) - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+        return (np.asarray(points_mm) - self.affine[:3, 3]) @ self._from_mm
 
     def contains(self, points_mm: ArrayLike) -> Array:
         """Whether each point lies within some voxel."""
-        index = self.to_index(points_mm)
-        return np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5), axis=-1)
+        return self._holds(np.moveaxis(self.to_index(points_mm), -1, 0))
+
+    def covers(self, other: "Grid") -> Array:
+        """`contains`, for each voxel of another grid."""
+        indices, matrix = np.indices(other.shape, sparse=True), np.linalg.solve(self.affine, other.affine)
+        return self._holds(sum(map(np.multiply, row, indices), row[3]) for row in matrix[:3])
+
+    def _holds(self, indices: Iterable[Array]) -> Array:
+        pairs = zip(indices, self.shape, strict=True)
+        return np.logical_and.reduce([(index >= -0.5) & (index <= count - 0.5) for index, count in pairs])
 
     def part(self, start: ArrayLike, shape: ArrayLike, step: ArrayLike = 1.0) -> "Grid":
         """A grid along the same axes, with `start` and `step` in this grid's indices."""
@@ -67,7 +81,8 @@ def plane_axes(normals: Array) -> Array:
     """[..., 2, 3]: two unit vectors in each plane. In an axial plane they point left and back."""
     hint = np.where(np.abs(normals[..., :1]) < 0.99, LEFT, -HEAD)
     first = unit(hint - normals * np.sum(hint * normals, axis=-1, keepdims=True))
-    return np.stack([first, np.cross(normals, first)], axis=-2)
+    second = normals[..., _NEXT] * first[..., _LAST] - normals[..., _LAST] * first[..., _NEXT]  # np.cross is slow.
+    return np.stack([first, second], axis=-2)
 
 
 def axes_along(normals: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike
 
 import numpy as np
@@ -19,6 +20,7 @@ from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Device, Settings
+from polarwall.threads import in_threads
 from polarwall.tracking.given import fit_to
 from polarwall.tracking.mending import mended_side
 from polarwall.tracking.started import line_from
@@ -94,14 +96,15 @@ def locate(scan: Scan, networks: Networks) -> Located:
         raise InputError(
             "These slices run along the neck, and are too thick to cut across it. Give an axial stack or a 3D scan."
         )
-    return Located(scan, upright, find_candidates(axial_stack(upright), networks))
+    return Located(scan, upright, find_candidates(axial_stack(upright, networks.sampler), networks))
 
 
 def follow(located: Located, networks: Networks) -> Tracked:
     if located.candidates.bright_blood:
         raise InputError("The carotids in this scan are bright. Give a black-blood series, in which they are dark.")
     upright = located.upright
-    lines = [line for side in track(located.candidates, networks) for line in mended_side(side, upright, networks)]
+    sides = in_threads(lambda side: mended_side(side, upright, networks), track(located.candidates, networks))
+    lines = [line for side in sides for line in side]
     if not lines:
         raise NoArteryError(
             "No carotid artery was found. Check that this is a black-blood scan of the neck, "
@@ -121,7 +124,7 @@ def follow_given(scan: Scan, centres: Path) -> Tracked:
 def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysis:
     upright = tracked.upright
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
-    outlined = [artery for line in lines for artery in outline(line, upright, networks, settings)]
+    outlined = [*chain(*in_threads(lambda line: outline(line, upright, networks, settings), lines))]
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
     warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched))
     return Analysis(tracked.scan, arteries, settings, networks.weights, warnings)

@@ -4,10 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import affine_transform
+from scipy.sparse import csr_array
 
 from polarwall.geometry import Array, Grid
+from polarwall.scan import Scan
+from polarwall.threads import in_threads
 
 VOXELS_AT_ONCE = 4_000_000
+PLANES_AT_ONCE = 8
 
 
 def along_axes(volume: Array, matrices: Sequence[Array]) -> Array:
@@ -28,3 +32,33 @@ def sample(voxels: Array, source: Grid, target: Grid, *, beyond: str = "nearest"
     """Linear interpolation on `target`, float32. `beyond` is SciPy's mode for points outside `source`."""
     matrix = np.linalg.solve(source.affine, target.affine)
     return affine_transform(voxels, matrix, output_shape=target.shape, output=np.float32, order=1, mode=beyond)
+
+
+class Sampler:
+    """The two large resamplings of an analysis, in float32. `networks.in_torch` has them for a GPU."""
+
+    def planes(self, scan: Scan, grids: Sequence[Grid]) -> Array:
+        """[plane, row, column], from grids of one plane each."""
+        source, starts = scan.grid, range(0, len(grids), PLANES_AT_ONCE)
+
+        def some(first: int) -> list[Array]:
+            return [sample(scan.voxels, source, grid) for grid in grids[first : first + PLANES_AT_ONCE]]
+
+        return np.concatenate([plane for planes in in_threads(some, starts) for plane in planes])
+
+    def resized(self, scan: Scan, matrices: Sequence[Array]) -> Array:
+        """Like `along_axes`, for matrices that are zero but near their diagonals."""
+        planes, rows, columns = (csr_array(matrix.astype(np.float32)) for matrix in matrices)
+        result = np.empty([len(matrix) for matrix in matrices], np.float32)
+
+        def fill(index: int) -> None:
+            own = slice(*planes.indptr[index : index + 2])
+            pairs = zip(planes.indices[own], planes.data[own], strict=True)
+            plane = sum(np.multiply(scan.voxels[old], weight, dtype=np.float32) for old, weight in pairs)
+            result[index] = (columns @ (rows @ plane).T).T
+
+        in_threads(fill, range(len(result)))
+        return result
+
+
+ON_CPU = Sampler()

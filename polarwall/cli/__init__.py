@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -8,8 +10,12 @@ from polarwall.cli import analysing, learning, reviewing, tracing  # noqa: F401 
 from polarwall.cli.common import app
 from polarwall.errors import InputError, NoArteryError
 
+ALLOCATIONS_BETWEEN_SWEEPS = 100_000  # At Python's 700, sweeping the libraries' tables takes a tenth of a run.
+
 
 def main() -> None:
+    gc.set_threshold(ALLOCATIONS_BETWEEN_SWEEPS)
+    atexit.register(gc.freeze)  # Nor are they swept on the way out.
     run(app, "polarwall")
 
 

@@ -1,7 +1,7 @@
 """Every lumen in the axial stack that may be a carotid's. Weak ones are kept: tracking rejects the false."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import ndimage
@@ -9,14 +9,14 @@ from scipy.spatial import KDTree
 from scipy.special import expit, softmax
 
 from polarwall.geometry import Array
-from polarwall.localisation.stack import piece
+from polarwall.localisation.areas import Area, lumen_areas, neck_area
 from polarwall.networks import shapes
 from polarwall.networks.engine import Network, Networks
 from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, Detection, Lumen
 from polarwall.scan import Scan
+from polarwall.threads import in_threads
 
 WEAKEST_BOX = 0.15
-SEARCH_MARGIN_MM = 12.0
 WEAKEST_CANDIDATE = 0.04
 SHALLOWEST_MM = 0.25
 CORE_SHARE = 0.55  # A lumen's core is deeper than this share of the deepest pixel nearby.
@@ -25,7 +25,6 @@ SURE_CENTRE = 0.85  # The detector's peak for an artery that it is sure of.
 LONE_BOX_MM = 2.5  # A box further than this from any core is a candidate itself.
 CELL = np.array([1, DETECTOR_STRIDE, DETECTOR_STRIDE])  # One output of the detector, in the stack's voxels.
 CELL_MIDDLE = (CELL - 1) / 2
-IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +49,20 @@ class Candidates:
 
 
 def find_candidates(stack: Scan, networks: Networks) -> Candidates:
-    found = _on_slices(networks.detector, stack.voxels, np.zeros(2), stack.voxels.shape[1:], shapes.DETECTOR_MULTIPLE)
+    neck, slices = neck_area(stack, networks.detector), range(len(stack.voxels))
+    found = np.stack(in_threads(partial(neck.seen_by, networks.detector, shapes.DETECTOR_MULTIPLE, stack), slices))
     centres, bright = expit(found[:, Detection.CENTRE]), expit(found[:, Detection.BRIGHT])
     peaks = ndimage.maximum_filter(centres, (1, 3, 3))
     boxes = (centres == peaks) & (centres > WEAKEST_BOX)
     bright_blood = bool((centres[boxes] ** 2 * (bright[boxes] - 0.5)).sum() > 0)
 
-    cells = np.argwhere(boxes)
-    corner, shape = _search_area(cells[:, 1:], found[:, Detection.HALF_WIDTH][boxes], stack)
-    lumens = _on_slices(networks.distance, stack.voxels, corner, shape, shapes.DISTANCE_MULTIPLE)
-    indices, radii, carotid = _cores(lumens[:, Lumen.DISTANCE], expit(lumens[:, Lumen.CAROTID]))
-    indices[:, 1:] += corner
-    indices, radii, carotid = _with_lone_boxes(cells * CELL + CELL_MIDDLE, indices, radii, carotid)
+    first_cell = CELL_MIDDLE + np.append(0, neck.corner)
+    middles = np.argwhere(boxes) * CELL + first_cell
+    areas = lumen_areas(middles, found[:, Detection.HALF_WIDTH][boxes], stack, neck)
+    cores = in_threads(lambda index: _cores(networks.distance, stack, index, areas[index]), slices)
+    indices, radii, carotid = _with_lone_boxes(middles, *map(np.concatenate, zip(*cores, strict=True)))
 
-    at = tuple(np.round((indices - CELL_MIDDLE) / CELL).clip(0, np.subtract(peaks.shape, 1)).astype(int).T)
+    at = tuple(np.round((indices - first_cell) / CELL).clip(0, np.subtract(peaks.shape, 1)).astype(int).T)
     detected = np.minimum(peaks[at] / SURE_CENTRE, 1) * (1 - bright[at])
     scores = DETECTOR_SHARE * detected + (1 - DETECTOR_SHARE) * carotid
     keep = (scores > WEAKEST_CANDIDATE) & stack.grid.contains(stack.grid.to_mm(indices))
@@ -72,26 +71,12 @@ def find_candidates(stack: Scan, networks: Networks) -> Candidates:
     return Candidates(stack, indices[keep], radii[keep], scores[keep], names, left, bright_blood)
 
 
-def _on_slices(network: Network, voxels: Array, corner: Array, shape: tuple[int, ...], multiple: int) -> Array:
-    """The network's output for the same part of every slice, padded to the size that it needs."""
-    padded = tuple(max(2, -(-size // multiple)) * multiple for size in shape)
-    return np.concatenate([network(piece(voxels, index, corner, padded)[None]) for index in range(len(voxels))])
-
-
-def _search_area(cells: Array, half_widths_mm: Array, stack: Scan) -> tuple[Array, tuple[int, ...]]:
-    """The corner and shape of one rectangle around all boxes, so that a slice without a box is searched too."""
-    if not len(cells):
-        return np.zeros(2, int), stack.voxels.shape[1:]
-    reach = (half_widths_mm.clip(0, SEARCH_MARGIN_MM)[:, None] + SEARCH_MARGIN_MM) / STACK_PIXEL_MM
-    low = (cells * DETECTOR_STRIDE - reach).min(axis=0).clip(0).astype(int)
-    high = np.minimum((cells * DETECTOR_STRIDE + reach).max(axis=0), stack.voxels.shape[1:]).astype(int)
-    return low, tuple(np.maximum(high - low, 1))
-
-
-def _cores(distance_mm: Array, carotid: Array) -> tuple[Array, Array, Array]:
+def _cores(network: Network, stack: Scan, index: int, area: Area) -> tuple[Array, Array, Array]:
     """The middle, the radius and the mean chance of being a carotid, for each component of the thresholded map."""
-    nearby = ndimage.maximum_filter(distance_mm, (1, 7, 7))
-    labels, count = ndimage.label(distance_mm > np.maximum(CORE_SHARE * nearby, SHALLOWEST_MM), IN_SLICE)
+    lumens = area.seen_by(network, shapes.DISTANCE_MULTIPLE, stack, index)
+    distance_mm = lumens[Lumen.DISTANCE]
+    nearby = ndimage.maximum_filter(distance_mm, 7)
+    labels, count = ndimage.label(distance_mm > np.maximum(CORE_SHARE * nearby, SHALLOWEST_MM))
     pixels = np.nonzero(labels)
     members, weights = labels[pixels] - 1, distance_mm[pixels].astype(float)
 
@@ -100,7 +85,8 @@ def _cores(distance_mm: Array, carotid: Array) -> tuple[Array, Array, Array]:
 
     radii = np.zeros(count)
     np.maximum.at(radii, members, weights)
-    return np.stack([mean(axis) for axis in pixels], axis=1), radii, mean(carotid[pixels])
+    middles = np.stack([np.full(count, index), *map(mean, pixels)], axis=1) + np.append(0, area.corner)
+    return middles, radii, mean(expit(lumens[Lumen.CAROTID][pixels]))
 
 
 def _with_lone_boxes(boxes: Array, indices: Array, radii_mm: Array, carotid: Array) -> tuple[Array, Array, Array]:

@@ -6,19 +6,19 @@ import numpy as np
 
 from polarwall.geometry import HEAD, LEFT, Array, Grid, plane_axes
 from polarwall.networks.shapes import STACK_CONTEXT, STACK_PIXEL_MM, STACK_SLICE_MM
-from polarwall.resampling import along_axes, sample
+from polarwall.resampling import ON_CPU, Sampler, sample
 from polarwall.scan import Scan
 
 UPRIGHT_COSINE = np.cos(0.25)  # The networks have seen necks turned this far; further, and the stack is turned back.
 
 
-def axial_stack(scan: Scan) -> Scan:
+def axial_stack(scan: Scan, sampler: Sampler = ON_CPU) -> Scan:
     """Indices rise to the head, back and left. Thick slices stay as they are; thin ones are averaged against noise."""
     scan = scan.upright()
     slice_mm = STACK_SLICE_MM if scan.slice_axis is None else scan.grid.spacing_mm[0]
     spacing = np.array([slice_mm, STACK_PIXEL_MM, STACK_PIXEL_MM])
     matrices = [_resize(*each) for each in zip(scan.voxels.shape, spacing / scan.grid.spacing_mm, strict=True)]
-    voxels = along_axes(scan.voxels, matrices)
+    voxels = sampler.resized(scan, matrices)
     grid = Grid.around(scan.grid.middle_mm, scan.grid.axes, spacing, voxels.shape)
     normal = HEAD if scan.slice_axis is None and grid.axes[0] @ HEAD < UPRIGHT_COSINE else grid.axes[0]
     if normal is not HEAD and grid.axes[2] @ LEFT >= UPRIGHT_COSINE:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from importlib.resources import files
@@ -17,10 +17,12 @@ from polarwall.analysis import Weights
 from polarwall.errors import InputError
 from polarwall.geometry import Array
 from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibration
+from polarwall.resampling import ON_CPU, Sampler
 from polarwall.settings import Device
+from polarwall.threads import in_threads
 
 NETWORKS = ("detector", "distance", "triplet", "polar")
-VALUES_AT_ONCE = 250_000  # Of input. Larger batches fall out of the processor's cache.
+VALUES_AT_ONCE = 120_000  # Of input. Larger batches fall out of the processor's cache.
 
 Network = Callable[..., Array]
 
@@ -35,6 +37,7 @@ class Networks:
     polar: Network
     rotations: tuple[int, ...]  # In rays, from 0: the turns at which the polar network is asked.
     weights: Weights
+    sampler: Sampler = ON_CPU  # Cuts what they see, where they run.
 
 
 def shipped_bundle() -> Path:
@@ -79,7 +82,7 @@ def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
 
 def open_session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle networks would hog the cores.
+    options.intra_op_num_threads = 1  # See `threads`.
     try:
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
@@ -88,16 +91,20 @@ def open_session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
 
 def runner_of(session: onnxruntime.InferenceSession) -> Network:
     names = [each.name for each in session.get_inputs()]
-    return in_batches(lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))[0], VALUES_AT_ONCE)
+
+    def run(*arrays: Array) -> Array:
+        return session.run(None, dict(zip(names, arrays, strict=True)))[0]
+
+    return in_batches(run, VALUES_AT_ONCE, in_threads)
 
 
-def in_batches(run: Network, values_at_once: int) -> Network:
+def in_batches(run: Network, values_at_once: int, spread: Callable[..., Iterable[Array]] = map) -> Network:
     def batched(*arrays: Array) -> Array:
         size = max(1, values_at_once // arrays[0][0].size)
-        starts = range(0, len(arrays[0]), size)
-        batches = (
-            [np.ascontiguousarray(each[start : start + size], np.float32) for each in arrays] for start in starts
-        )
-        return np.concatenate([run(*batch) for batch in batches])
+
+        def batch(start: int) -> Array:
+            return run(*(np.ascontiguousarray(each[start : start + size], np.float32) for each in arrays))
+
+        return np.concatenate([*spread(batch, range(0, len(arrays[0]), size))])
 
     return batched

@@ -10,6 +10,7 @@ import numpy as np
 
 from polarwall.artery import Artery, Name, Section, Side
 from polarwall.geometry import Array, Grid, plane_axes
+from polarwall.measurement.contours import distances_mm
 from polarwall.reading.volumes import RAS_TO_LPS
 from polarwall.scan import Scan
 
@@ -112,11 +113,22 @@ def _joined(section: Section, neighbour: Section, towards: Array) -> bool:
 
 def _inside(section: Section, points_mm: Array) -> tuple[Array, Array]:
     """Whether each point, dropped onto the section's plane, lies in the lumen and in the outer contour."""
+    axes = plane_axes(section.normal).T
+    points, lumen, outer = (
+        (each - section.centre_mm) @ axes for each in (points_mm, section.lumen_mm, section.outer_mm)
+    )
+    return _within(points, lumen), _within(points, outer)
+
+
+def _within(points: Array, contour: Array) -> Array:
+    """Only the ring that the contour runs in needs testing. All that lies nearer to the origin is as the origin is."""
     from skimage.measure import points_in_poly
 
-    axes = plane_axes(section.normal).T
-    points = points_mm @ axes
-    return points_in_poly(points, section.lumen_mm @ axes), points_in_poly(points, section.outer_mm @ axes)
+    radii, origin = np.hypot(*points.T), np.zeros((1, 2))
+    nearest, furthest = distances_mm(origin, contour), np.hypot(*contour.T).max()
+    inside, ring = (radii < nearest) & points_in_poly(origin, contour), (radii >= nearest) & (radii <= furthest)
+    inside[ring] = points_in_poly(points[ring], contour)
+    return inside
 
 
 def _claim_wall(labels: Array, grid: Grid, indices: Array, wall: int, arteries: Sequence[Artery]) -> None:

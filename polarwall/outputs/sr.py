@@ -26,30 +26,34 @@ COLUMNS = {name: quantity for name, quantity in codes.MEASUREMENTS.items() if na
 
 
 def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: Filing) -> Dataset:
-    device = hd.sr.DeviceObserverIdentifyingAttributes(derived_uid(PRODUCT, __version__), PRODUCT)
     summaries = {artery: summary_of(analysis, artery) for artery in analysis.arteries}
-    report = hd.sr.MeasurementReport(
-        hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DEVICE, device)),
-        procedure_reported=codes.MRI,
-        imaging_measurements=[_group(summaries[segment.artery], seg, segment, filing) for segment in segments],
-    )
+    columns = {artery: _measurements(summary, COLUMNS) for artery, summary in summaries.items()}
+    report = _report([_group(columns[segment.artery], seg, segment, filing) for segment in segments])
     if derived := [each[0] for artery, summary in summaries.items() for each in _derived(artery, summary)]:
         container = hd.sr.ContainerContentItem(codes.DERIVED, False, relationship_type="CONTAINS")
         container.ContentSequence = Sequence(derived)
         report[0].ContentSequence.append(container)
     for comment in filter(None, _comments(analysis, summaries)):
         report[0].ContentSequence.append(hd.sr.TextContentItem(codes.COMMENT, comment, "CONTAINS"))
-    return hd.sr.EnhancedSR(
+    sr = hd.sr.EnhancedSR(  # It would copy and search the whole report, only to learn that it refers to the SEG.
         [*filing.instances, seg],
-        report[0],
+        _report([_group([], seg, segments[0], filing)])[0],
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE, name=PRODUCT)],
         **filing.instance("sr"),
     )
+    sr.ContentSequence = report[0].ContentSequence
+    return sr
+
+
+def _report(groups: list[hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations]) -> hd.sr.MeasurementReport:
+    device = hd.sr.DeviceObserverIdentifyingAttributes(derived_uid(PRODUCT, __version__), PRODUCT)
+    observer = hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DEVICE, device))
+    return hd.sr.MeasurementReport(observer, procedure_reported=codes.MRI, imaging_measurements=groups)
 
 
 def _group(
-    summary: dict[str, Any], seg: Dataset, segment: Segment, filing: Filing
+    measurements: list[hd.sr.Measurement], seg: Dataset, segment: Segment, filing: Filing
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     artery = segment.artery
     source = hd.sr.SourceSeriesForSegmentation(filing.images[0].SeriesInstanceUID)
@@ -60,7 +64,7 @@ def _group(
         ),
         finding_type=codes.PARTS[segment.part],
         finding_sites=_sites(artery),
-        measurements=_measurements(summary, COLUMNS),
+        measurements=measurements,
     )
 
 

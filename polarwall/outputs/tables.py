@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import lru_cache
 from io import StringIO
 from typing import Any
 
@@ -92,6 +93,7 @@ def fingerprint(scan: Scan) -> str:
     return hashlib.sha256(np.ascontiguousarray(some, "<f4").data).hexdigest()
 
 
+@lru_cache(maxsize=4096)  # Three outputs ask for each.
 def row_of(section: Section, calibration: Calibration) -> dict[str, Any]:
     """A section's columns: its place, its measures, and then its other fields."""
     place = dict(zip(FIRST_COLUMNS[2:], (section.position_mm, *section.centre_mm), strict=True))

@@ -18,6 +18,7 @@ from polarwall.pages import render
 from polarwall.report.numbers import numbers_html
 from polarwall.report.pictures import FIELD_MM, neck_pictures, picture_name, pixels_for, section_picture
 from polarwall.report.tracks import Track, tracks_of
+from polarwall.threads import in_threads
 
 STEPS_PER_MM = 100  # Contours travel as whole numbers.
 
@@ -42,10 +43,11 @@ def viewer_html(template: str, analysis: Analysis, **data: Any) -> str:
 def study_of(analysis: Analysis, sent: Container[str] = ()) -> dict[str, Any]:
     """What the viewer shows of the arteries, but for the pictures whose names were `sent` before."""
     sections = {picture_name(section): section for artery in analysis.arteries for section in artery.sections}
-    scan, pixels = analysis.scan, pixels_for(len(sections))
+    names, pixels = [name for name in sections if name not in sent], pixels_for(len(sections))
+    pictures = in_threads(lambda name: section_picture(analysis.scan, sections[name], pixels), names)
     return {
         "tracks": [_track(analysis, track) for track in tracks_of(analysis.arteries)],
-        "pictures": {name: section_picture(scan, each, pixels) for name, each in sections.items() if name not in sent},
+        "pictures": dict(zip(names, pictures, strict=True)),
     }
 
 

@@ -3,7 +3,6 @@
 import math
 from base64 import b64encode
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -37,10 +36,7 @@ def section_picture(scan: Scan, section: Section, pixels: int) -> dict[str, Any]
     axes = np.stack([section.normal, *plane_axes(section.normal)[::-1]])
     grid = Grid.around(section.centre_mm, axes, FIELD_MM / pixels, (1, pixels, pixels))
     values = np.nan_to_num(sample(scan.voxels, scan.grid, grid)[0])
-    if not scan.grid.contains(grid.to_mm(list(product([0], [0, pixels - 1], [0, pixels - 1])))).all():
-        inside = scan.grid.contains(grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1)))[0]
-        values = np.where(inside, values, min(values.min(), 0))
-    return _packed(values)
+    return _packed(np.where(scan.grid.covers(grid)[0], values, min(values.min(), 0)))
 
 
 def neck_pictures(

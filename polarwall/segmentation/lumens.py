@@ -30,7 +30,7 @@ class Lumens:
 
 
 def find_lumens(scan: Scan, planes: Planes, networks: Networks, view: View = VIEWS[1]) -> Lumens:
-    patches = patches_along(scan, planes, (view,))[0]
+    patches = patches_along(scan, planes, (view,), networks.sampler)[0]
     poses, answer = recentre(patches, networks)
     radii = answer[:, :1]
     rings = np.concatenate([radii + WALL_DEPTH_MM, radii * BLOOD_SHARES[:, None]], axis=1)

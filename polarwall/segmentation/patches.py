@@ -4,7 +4,6 @@ The planes of a centreline, stacked, are its artery made straight. Averaging the
 wall, so each section is seen in several views: a thin one for a short plaque, and thicker ones for a faint wall.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,12 +12,11 @@ from scipy.ndimage import map_coordinates
 
 from polarwall.geometry import Array, Grid, ray_directions
 from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
-from polarwall.resampling import sample
+from polarwall.resampling import ON_CPU, Sampler
 from polarwall.scan import Scan
 from polarwall.segmentation.planes import Planes
 
 STEEPEST_COSINE = 0.4  # A centreline that seems flatter than this against the slices is taken to be this steep.
-WORTH_THREADS = 10  # Planes.
 ADJACENT = (0.5, 1.6)  # Planes this far apart, as a share of the usual step, are each other's neighbours.
 
 
@@ -35,10 +33,10 @@ VIEWS = (View(0.5, (0.5, 1.5)), View(1.0, (1.5, 4.5)), View(2.0, (2.5, 7.5)))
 
 def patch(scan: Scan, centre_mm: Array, normal: Array, tangent: Array) -> Array:
     """[context, row, column]: the thin view of a section on its own. Columns and rows follow `plane_axes`."""
-    return _straightened(scan, Planes.through(centre_mm[None], normal, tangent), np.zeros(1, int))
+    return _straightened(scan, Planes.through(centre_mm[None], normal, tangent), np.zeros(1, int), ON_CPU)
 
 
-def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS) -> Array:
+def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS, sampler: Sampler = ON_CPU) -> Array:
     """[view, section, context, row, column]. Columns and rows follow the planes' axes."""
     step = step_mm(scan)
     steps = (np.diff(planes.centres_mm, axis=0) * planes.normals[1:]).sum(axis=1) / step
@@ -47,7 +45,7 @@ def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS) -
     reach = weights[0].shape[1] // 2
     patches = np.empty((len(views), len(planes.normals), PATCH_CONTEXT, PATCH_PIXELS**2), np.float32)
     for run in runs:
-        images = _straightened(scan, planes, run).reshape(len(run) + 2, -1)
+        images = _straightened(scan, planes, run, sampler).reshape(len(run) + 2, -1)
         padded = np.pad(images, [(reach, reach), (0, 0)], "edge")
         for place, section in enumerate(run, start=1):
             patches[:, section] = weights @ padded[place : place + 2 * reach + 1]
@@ -81,7 +79,7 @@ def _weights(view: View, apart_mm: float) -> Array:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _straightened(scan: Scan, planes: Planes, run: Array) -> Array:
+def _straightened(scan: Scan, planes: Planes, run: Array, sampler: Sampler) -> Array:
     """[plane, row, column]: the planes of a run, and one more beyond either end."""
     order = np.concatenate([run[:1], run, run[-1:]])
     centres = planes.centres_mm[order].astype(float)
@@ -91,14 +89,8 @@ def _straightened(scan: Scan, planes: Planes, run: Array) -> Array:
             cosine = tangent @ normal
             onward = normal + (tangent - cosine * normal) / max(cosine, STEEPEST_COSINE)
             centres[end] += sign * step_mm(scan) * onward
-    source = scan.grid
-
-    def image(centre_mm: Array, index: int) -> Array:
-        axes = np.stack([planes.normals[index], *planes.axes[index, ::-1]])
-        grid = Grid.around(centre_mm, axes, PATCH_PIXEL_MM, [1, PATCH_PIXELS, PATCH_PIXELS])
-        return sample(scan.voxels, source, grid)
-
-    if len(run) < WORTH_THREADS:
-        return np.concatenate([*map(image, centres, order)])
-    with ThreadPoolExecutor() as threads:
-        return np.concatenate([*threads.map(image, centres, order)])
+    axes = np.concatenate([planes.normals[order, None], planes.axes[order, ::-1]], axis=1)
+    grids = [
+        Grid.around(*each, PATCH_PIXEL_MM, [1, PATCH_PIXELS, PATCH_PIXELS]) for each in zip(centres, axes, strict=True)
+    ]
+    return sampler.planes(scan, grids)

@@ -12,6 +12,7 @@ from polarwall.scan import Scan
 from polarwall.segmentation.lumens import find_lumens
 from polarwall.segmentation.planes import evenly_spaced, planes_along
 from polarwall.settings import Plane
+from polarwall.threads import in_threads
 from polarwall.tracking.detours import Guide, with_detours
 from polarwall.tracking.fork import settled_fork
 from polarwall.tracking.walking import STEP_MM, Walker
@@ -29,7 +30,8 @@ def mended_side(lines: list[Centreline], scan: Scan, networks: Networks) -> list
     """From one side's main line and any external one, a line for each artery that is open. `scan` is upright."""
     if len(lines) == 2:
         lines = settled_fork(lines[0], lines[1], scan, networks)
-    return [better for line in lines for part in line.parts() if (better := _mended(part, scan, networks))]
+    parts = [part for line in lines for part in line.parts()]
+    return [line for line in in_threads(lambda part: _mended(part, scan, networks), parts) if line]
 
 
 def _mended(line: Centreline, scan: Scan, networks: Networks) -> Centreline | None:
