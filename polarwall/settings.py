@@ -10,6 +10,7 @@ from typing import Any, get_args, get_type_hints
 from polarwall.errors import InputError
 
 MAX_SETTINGS_BYTES = 100_000
+STUDY_TIMEOUT_S = 300  # In a batch. The largest protocol takes a thirtieth of it.
 BLANKS = ("", "~", "null")
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 

@@ -4,12 +4,15 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 from runs import contours_mm, files_in, require, results_in, succeed
+from studies import oblique_scan, turned
 
 import polarwall
+from polarwall.geometry import Grid
+from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import NETWORKS, load_networks, shipped_bundle
+from polarwall.resampling import ON_CPU
 from polarwall.settings import Plane, Settings
 from polarwall.simulation.files import write_study
 from polarwall.simulation.study import simulate
@@ -17,9 +20,10 @@ from polarwall.simulation.study import simulate
 require("torch", "ignite")
 
 import monai.bundle  # noqa: E402
+import onnxruntime  # noqa: E402
 import torch  # noqa: E402
 
-from polarwall.networks.in_torch import in_torch  # noqa: E402
+from polarwall.networks.in_torch import TorchSampler, in_torch  # noqa: E402
 
 BUNDLE = shipped_bundle()
 METADATA, DEFINITIONS, INFERENCE = (
@@ -95,3 +99,12 @@ def test_the_inference_config_takes_a_sites_settings(tmp_path):
     parser.update({"input": str(tmp_path / "study"), "settings_file": str(tmp_path / "site.yaml")})
     parser.update({"bundle_root": str(BUNDLE), "device": "cpu"})
     assert parser.get_parsed_content("analysis").settings == Settings(plane=Plane.ACQUIRED)
+
+
+@pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), (0, 0, 0)), ((2, 0, 1), (1, 0, 1))])
+def test_torch_resamples_as_the_cpu_does_within_a_scan_and_beyond_it(order, flips):
+    scan, sampler = turned(oblique_scan((22, 18, 16), (0.6, 0.7, 0.9)), order, flips), TorchSampler("cpu")
+    axes = oblique_scan(degrees=(40, 10, -70)).grid.axes
+    grids = [Grid.around(centre, axes, 0.5, (1, 30, 40)) for centre in ((0, 0, 0), (3, -2, 5))]
+    assert np.abs(sampler.planes(scan, grids) - ON_CPU.planes(scan, grids)).max() < 0.05
+    assert np.abs(axial_stack(scan, sampler).voxels - axial_stack(scan).voxels).max() < 0.05

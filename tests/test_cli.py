@@ -80,3 +80,19 @@ def test_refusals_have_their_exit_status_and_leave_nothing(demo, tmp_path):
     assert_refused(polarwall("analyze", scan, "-o", out, "--bundle", tmp_path), 3, "detector.onnx")
     assert_refused(polarwall("analyze", scan), 2, "--output")
     assert not out.exists()
+
+
+def test_a_run_leaves_nothing_in_the_home_folder_as_telemetry_would(demo, tmp_path, monkeypatch):
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path / "out").returncode == 0
+    assert not list((tmp_path / "home").iterdir())
+
+
+def test_the_numbers_do_not_depend_on_the_number_of_threads(demo, tmp_path, monkeypatch):
+    for threads in "15":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path / threads).returncode == 0
+        assert (tmp_path / threads / "results.json").read_bytes() == (demo[0] / "results.json").read_bytes()

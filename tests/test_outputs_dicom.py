@@ -6,6 +6,7 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
+from highdicom.seg import Segmentation, segread
 from highdicom.sr import srread
 from programs import dicom_errors, orthanc, run
 from pydicom import config, dcmread
@@ -287,3 +288,19 @@ def test_standard_codes_are_in_the_dicom_dictionary():
         collection = Collection(scheme)
         known = {(code.value, code.meaning.lower()) for code in map(collection.__getattr__, collection.dir())}
         assert {(code.value, code.meaning.lower()) for code in used if code.scheme_designator == scheme} <= known
+
+
+def test_the_frames_are_those_that_highdicom_makes_even_if_they_do_not_fill_whole_bytes(tmp_path):
+    columns, rows = (count - 1 + count % 2 for count in THICK.voxels.shape[:2])
+    scan = Scan(THICK.voxels[:columns, :rows], THICK.affine)
+    assert scan.voxels[..., 0].size % 8
+    scan = read(store(classic(scan), tmp_path / "in"))
+    analysis_of(scan, scan.grid).save(tmp_path / "out")
+    labels = np.asarray(nib.load(tmp_path / "out" / "labels.nii.gz").dataobj).T
+    numbers = np.searchsorted(np.unique(labels), labels).astype(np.uint8)
+    found = segread(tmp_path / "out" / "dicom" / "seg.dcm")
+    filing = (found.SeriesInstanceUID, 1, found.SOPInstanceUID, 1, "x", "x", "1", "1")
+    expected = Segmentation(scan.source.images, numbers, "BINARY", found.SegmentSequence, *filing)
+    assert found.PixelData[:-1] == expected.PixelData[:-1]  # The last byte pads it.
+    assert found.NumberOfFrames == expected.NumberOfFrames
+    assert found.PerFrameFunctionalGroupsSequence == expected.PerFrameFunctionalGroupsSequence

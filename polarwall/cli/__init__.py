@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from polarwall.cli import analysing, learning, reviewing, tracing  # noqa: F401  Each adds its commands.
+from polarwall.cli import analysing, cohorts, learning, reviewing, tracing  # noqa: F401  Each adds its commands.
 from polarwall.cli.common import app
 from polarwall.errors import InputError, NoArteryError
 

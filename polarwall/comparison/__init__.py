@@ -7,7 +7,7 @@ from polarwall.comparison.changes import Comparison, compare_arteries
 from polarwall.comparison.fitness import check_comparable, warnings_about
 from polarwall.comparison.writing import changes_csv, comparison_html
 from polarwall.outputs.folder import Folder
-from polarwall.outputs.saved import read_results
+from polarwall.outputs.saved import Saved, read_results
 
 PAGE, TABLE = "comparison.html", "changes.csv"
 Place = str | PathLike[str]
@@ -18,9 +18,14 @@ def compare(baseline: Place, follow_up: Place, output: Place, *, overwrite: bool
     folder = Folder(Path(output), (TABLE, PAGE))
     folder.check(overwrite)
     before, after = read_results(baseline), read_results(follow_up)
-    check_comparable(before, after)
-    comparison = compare_arteries(before.arteries, after.arteries, before.weights.calibration)
-    comparison = comparison.warning_of(*warnings_about(before, after, Path(baseline), Path(follow_up)))
+    comparison = compared(before, after, Path(baseline), Path(follow_up))
     files = {TABLE: changes_csv(comparison), PAGE: comparison_html(comparison, before, after)}
     folder.publish({name: text.encode() for name, text in files.items()}, lambda: folder.check(overwrite))
     return comparison
+
+
+def compared(before: Saved, after: Saved, *paths: Path) -> Comparison:
+    """`paths` are where the two were read from."""
+    check_comparable(before, after)
+    comparison = compare_arteries(before.arteries, after.arteries, before.weights.calibration)
+    return comparison.warning_of(*warnings_about(before, after, *paths))

@@ -1,13 +1,11 @@
 """Whether a difference between two results can be taken for a change in the patient."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from pydicom import dcmread
-from pydicom.errors import InvalidDicomError
 
+from polarwall.comparison.filed import filed
 from polarwall.errors import InputError
 from polarwall.outputs.destination import JOURNAL
 from polarwall.outputs.saved import Saved
@@ -51,17 +49,15 @@ def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
 
 
 def _filing_warnings(folders: list[Path]) -> Iterator[str]:
-    """Only the DICOM outputs know the patient and the date. Anonymisers often give each visit an ID of its own."""
-    if not all((each / "dicom" / "sr.dcm").exists() for each in folders):
+    """Anonymisers often give each visit an ID of its own."""
+    first, second = map(filed, folders)
+    if not (first and second):
         yield "The files do not say who was scanned. Make sure that both visits are of one person."
-    with suppress(OSError, InvalidDicomError):
-        first, second = (
-            dcmread(each / "dicom" / "sr.dcm", specific_tags=["PatientID", "StudyDate"]) for each in folders
-        )
-        if first.get("PatientID") != second.get("PatientID"):
-            yield "The visits have different patient IDs. Make sure that they are of one person."
-        if "" < second.get("StudyDate", "") < first.get("StudyDate", ""):
-            yield "The follow-up is dated before the baseline. Check their order."
+        return
+    if first.patient != second.patient:
+        yield "The visits have different patient IDs or birth dates. Make sure that they are of one person."
+    if first.day and second.day and second.day < first.day:
+        yield "The follow-up is dated before the baseline. Check their order."
 
 
 def _voxel_ratios(before: Saved, after: Saved) -> list[float]:

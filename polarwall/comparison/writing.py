@@ -16,7 +16,7 @@ NO_FINDING = "No change in wall thickness beyond what a rescan gives."
 
 
 def changes_csv(comparison: Comparison) -> str:
-    return csv_of((plain(_row(comparison, stretch)) for stretch in comparison.stretches), ())
+    return csv_of((plain(change_row(comparison, stretch)) for stretch in comparison.stretches), ())
 
 
 def comparison_html(comparison: Comparison, before: Saved, after: Saved) -> str:
@@ -48,7 +48,7 @@ def title_of(pair: Pair) -> str:
     return f"{pair.side.capitalize()} {'ECA' if pair.external else 'CCA–ICA'}"
 
 
-def _row(comparison: Comparison, stretch: Stretch) -> dict[str, Any]:
+def change_row(comparison: Comparison, stretch: Stretch) -> dict[str, Any]:
     return {
         "side": stretch.pair.side,
         "stretch": "artery" if stretch.whole else "window",

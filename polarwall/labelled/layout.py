@@ -104,8 +104,8 @@ def _paired_by_name(folder: _Folder, parent: _Folder | None) -> dict[Path, list[
     images = [path for each in beside for path in filter(is_volume, each.files)]
     maps = {path: _stem(path) for path in volumes}
     if not images:
-        images = [path for path in volumes if not _is_label_map(path)]
-        maps = {path: LABEL_WORDS.sub("", _stem(path)) for path in filter(_is_label_map, volumes) if len(images) > 1}
+        images = [path for path in volumes if not is_label_map(path)]
+        maps = {path: LABEL_WORDS.sub("", _stem(path)) for path in filter(is_label_map, volumes) if len(images) > 1}
     by_stem: dict[str, list[Path]] = {}
     for path in images:
         by_stem.setdefault(_stem(path), []).append(path)
@@ -120,13 +120,13 @@ def _labels_in(folder: _Folder) -> tuple[Format, list[Path]] | None:
         Format.CASCADE: (path for each in cascade for path in each.files if path.suffix.lower() == ".qvs"),
         Format.SIMULATED: (path for path in folder.files if path.name == TRUTH),
         Format.RESULTS: (path for path in folder.files if path.name == RESULTS),
-        Format.LABEL_MAP: filter(_is_label_map, folder.files),
+        Format.LABEL_MAP: filter(is_label_map, folder.files),
         Format.SEG: (path for path in folder.files if _dicom_class(path) in SEG_CLASSES),
     }
     return next(((kind, files) for kind, paths in formats.items() if (files := list(paths))), None)
 
 
-def _is_label_map(path: Path) -> bool:
+def is_label_map(path: Path) -> bool:
     return is_volume(path) and bool(LABEL_WORDS.search(path.name))
 
 
@@ -140,7 +140,7 @@ def _dicom_class(path: Path) -> bytes:
 
 def _scans_in(folder: _Folder, kind: Format) -> list[Path]:
     """A label map belongs to a volume if there is one, and other labels to DICOM."""
-    volumes = [path for path in folder.files if is_volume(path) and not _is_label_map(path)]
+    volumes = [path for path in folder.files if is_volume(path) and not is_label_map(path)]
     dicom = [path for path in folder.files if path.suffix.lower() == ".zip"]
     if any(_dicom_class(path) in MR_CLASSES for path in folder.all_files()):
         dicom = [folder.path]

@@ -10,11 +10,13 @@ from polarwall.outputs.folder import Folder
 RESULTS = "results.json"
 REPORT = "report.html"
 JOURNAL = "unfinished-review.jsonl"  # Part of the set, so that it leaves in the step that publishes its edits.
+ALWAYS = (RESULTS, "sections.csv", "labels.nii.gz", REPORT)
+BATCH = "batch.json"  # Marks the folder of a cohort's results.
 DICOM = ("dicom/seg.dcm", "dicom/sr.dcm", "dicom/overlay[0-9]*.dcm")
 
 
 def result_folder(path: str | PathLike[str]) -> Folder:
-    return Folder(Path(path), (RESULTS, "sections.csv", "labels.nii.gz", REPORT, *DICOM, JOURNAL))
+    return Folder(Path(path), (*ALWAYS, *DICOM, JOURNAL))
 
 
 def check_destination(path: str | PathLike[str], overwrite: bool) -> None:

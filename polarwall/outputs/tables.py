@@ -36,7 +36,6 @@ def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
 
 
 def sections_csv(analysis: Analysis) -> str:
-    """No cell holds text from the input, so none can be taken for a formula."""
     rows = (
         {"side": artery.side, "artery": artery.name}
         | row_of(section, analysis.weights.calibration)

@@ -1,6 +1,5 @@
 """Centres files: lumen centres in a CSV, as a spreadsheet saves it."""
 
-import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -14,12 +13,11 @@ from polarwall.artery import Name, Reason, Side, Verdict
 from polarwall.centreline import DOUBTFUL_SCORE, Centreline
 from polarwall.errors import InputError
 from polarwall.geometry import Array
-from polarwall.reading.damage import refusing_damage
+from polarwall.reading.sheets import read_sheet
 
 MAX_BYTES = 5_000_000
 MAX_CENTRES = 5_000  # Six arteries at 1 mm need under 1,000.
 MAX_COORDINATE_MM = 5_000.0  # Beyond any scanner's table.
-DELIMITERS = ",;\t|"
 COORDINATES = ("x_mm", "y_mm", "z_mm")
 REQUIRED = ("side", *COORDINATES)
 SIDES = {"left": Side.LEFT, "right": Side.RIGHT, "l": Side.LEFT, "r": Side.RIGHT}
@@ -87,17 +85,11 @@ def _apex_mm(*arteries: tuple[list[list[float]], list[dict[str, str]]]) -> Array
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row that holds anything, by column, with its place for messages."""
-    with refusing_damage(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES / 1e6:g} MB for a centres file. Check the path.")
-        # The columns that count are ASCII, so a note in another encoding does no harm.
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-        start, delimiter, columns = _find_header(path, lines)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-        rows = [(start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    for number, cells in rows:
-        place = f"Line {number} of {path}"
-        if not any(cells) or cells[0].startswith("#") or _columns(cells) == columns:
+    # The columns that count are ASCII, so a note in another encoding does no harm.
+    sheet = read_sheet(path, REQUIRED, ["artery"], MAX_BYTES, "replace")
+    columns = sheet.columns
+    for place, cells in sheet.rows:
+        if cells[0].startswith("#"):
             continue
         if _overflows(cells, columns):
             raise InputError(f"{place} has more cells than the header. With decimal commas, separate cells by ';'.")
@@ -108,23 +100,6 @@ def _overflows(cells: list[str], columns: list[str]) -> bool:
     """Whether a decimal comma may have split a cell. A blank last column of notes would hide that."""
     last = max(index for index, column in enumerate(columns) if column)
     return any(cells[last + 1 :]) or (len(cells) > len(columns) and columns[last] not in (*REQUIRED, "artery"))
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, delimiter and columns. A title may stand above it."""
-    for number, line in enumerate(lines, 1):
-        for delimiter in DELIMITERS if "side" in line.lower() else "":
-            columns = _columns(next(csv.reader([line], delimiter=delimiter)))
-            if set(REQUIRED) <= set(columns):
-                if twice := [column for column in (*REQUIRED, "artery") if columns.count(column) > 1]:
-                    raise InputError(f"{path} has two columns named {twice[0]}. Remove or rename one.")
-                return number, delimiter, columns
-    raise InputError(f"{path} has no header with the columns {', '.join(REQUIRED)}. Add one, and save as CSV UTF-8.")
-
-
-def _columns(cells: list[str]) -> list[str]:
-    """`X (mm)` is `x_mm`."""
-    return ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
 
 
 def _word(place: str, column: str, text: str, meanings: Mapping[str, T]) -> T:

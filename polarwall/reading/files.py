@@ -2,19 +2,21 @@
 
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, TypeVar
 
 from polarwall.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.damage import printable, refusing_damage
 
 ZIP_ENCRYPTED_FLAG = 0x1
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,27 +33,39 @@ def open_files(path: Path) -> Iterator[list[File]]:
         with refusing_damage(path):
             archive = zipfile.ZipFile(path)
         with archive:
-            yield _limited(_members(archive, path), path)
+            yield _in_order(_limited(_members(archive, path), path))
     else:
         with refusing_damage(path):
-            files = _limited(_walk(path) if path.is_dir() else iter([_on_disk(path)]), path)
+            files = _in_order(map(on_disk, paths_in(path)))
         yield files
 
 
-def _limited(files: Iterator[File], path: Path) -> list[File]:
-    found = list(islice(files, limits.MAX_FILES + 1))
-    if len(found) > limits.MAX_FILES:
-        raise InputError(f"{path} holds more than the limit of {limits.MAX_FILES:,} files. Give one exam at a time.")
-    return sorted((file for file in found if not PurePath(file.name).name.startswith("._")), key=lambda file: file.name)
+def paths_in(path: Path) -> list[Path]:
+    """The files in a folder and below it, or the file itself."""
+    with refusing_damage(path):
+        if path.is_dir():
+            return _limited(_walk(path), path)
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Give a file or a folder.")
+        return [path]
 
 
-def _on_disk(path: Path) -> File:
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is a pipe or a device. Give a file or a folder.")
+def on_disk(path: Path) -> File:
     return File(printable(path), path.stat().st_size, lambda: path.open("rb"))
 
 
-def _walk(root: Path) -> Iterator[File]:
+def _limited(files: Iterator[T], path: Path) -> list[T]:
+    found = list(islice(files, limits.MAX_FILES + 1))
+    if len(found) > limits.MAX_FILES:
+        raise InputError(f"{path} holds more than the limit of {limits.MAX_FILES:,} files. Give one exam at a time.")
+    return found
+
+
+def _in_order(files: Iterable[File]) -> list[File]:
+    return sorted((file for file in files if not PurePath(file.name).name.startswith("._")), key=lambda file: file.name)
+
+
+def _walk(root: Path) -> Iterator[Path]:
     """Follows links, since cohorts are often built from them, but enters each folder once."""
     pending, seen = [root], {root.resolve()}
     while pending:
@@ -59,7 +73,7 @@ def _walk(root: Path) -> Iterator[File]:
         with refusing_damage(printable(folder)):
             for path in folder.iterdir():
                 if path.is_file():
-                    yield _on_disk(path)
+                    yield path
                 elif path.is_dir() and not path.name.startswith(".") and path.resolve() not in seen:
                     seen.add(path.resolve())
                     pending.append(path)

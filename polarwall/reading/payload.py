@@ -36,11 +36,18 @@ def text_header(path: Path) -> tuple[dict[str, str], int]:
     return {name.decode().lower().replace(" ", ""): value.decode(errors="replace") for name, value in fields}, end
 
 
+def data_file(path: Path) -> Path:
+    """The file that holds the voxels of an NRRD or MetaImage header, which may be itself."""
+    fields, _ = text_header(path)
+    name = fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
+    return path if name == "LOCAL" else path.parent / name
+
+
 def check_payload(path: Path, expected_bytes: int) -> None:
     """ITK reads damaged compressed voxels, or too many raw ones, without complaint. Rarer layouts are left to it."""
     fields, offset = text_header(path)
-    name = fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
-    data, offset = (path, offset) if name == "LOCAL" else (path.parent / name, 0)
+    data = data_file(path)
+    offset = offset if data == path else 0
     compressed = fields.get("encoding") in ("gz", "gzip") or fields.get("compresseddata", "").lower() == "true"
     raw = fields.get("encoding", "raw") == "raw" and fields.get("binarydata", "true").lower() == "true"
     if SKIPS & set(fields) or not data.is_file() or not (compressed or raw):

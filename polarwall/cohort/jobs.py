@@ -1,0 +1,99 @@
+"""The work on one study: leave it, mark it stale, or analyse it."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from polarwall import __version__
+from polarwall.cohort.outcomes import Failure, Fault, Measured, Outcome, Status
+from polarwall.cohort.stamps import STAMP, Input, read_stamp, write_stamp
+from polarwall.cohort.study import Study
+from polarwall.comparison.filed import filed
+from polarwall.errors import InputError
+from polarwall.networks.engine import load_networks
+from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination
+from polarwall.pipeline import analyze
+from polarwall.reading import read
+from polarwall.settings import Settings
+
+STUDIES = "studies"
+SCAN_FACTS = ("series_number", "description", "contrast", "scanner")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all studies share. Paths are absolute."""
+
+    output: Path
+    settings: Settings
+    bundle: Path | None
+    weights_sha256: str
+    device: str
+    overwrite: bool
+    version: str = __version__
+
+    def folder(self, study: Study) -> Path:
+        return self.output / STUDIES / study.name
+
+
+def work_on(study: Study, recipe: Recipe) -> Outcome:
+    if study.problem:
+        return Failure(Fault.REFUSED, study.problem)
+    folder, source = recipe.folder(study), Input(study.path, study.known.get("series"), recipe.output)
+    if not folder.parent.is_dir():
+        raise InputError(f"This worker cannot see {recipe.output}. Write to a disk that all workers share.")
+    if results := _results_in(folder):
+        stamp = read_stamp(folder)
+        outdated = _outdated(results, stamp, source, recipe)
+        if "input" not in outdated and stamp["listing"] != source.listing:
+            write_stamp(folder, stamp | {"listing": source.listing})  # So that its files are not read again.
+        if (folder / JOURNAL).exists() or results["review"]:
+            status = Status.IN_REVIEW if (folder / JOURNAL).exists() else Status.REVIEWED
+            return _measured(folder, results, Status.STALE if outdated else status, outdated=outdated)
+        if not (outdated or recipe.overwrite) and all((folder / name).is_file() for name in ALWAYS):
+            return _measured(folder, results, Status.AUTOMATIC)
+    return _analysed(study, recipe, source)
+
+
+def _analysed(study: Study, recipe: Recipe, source: Input) -> Measured:
+    folder, networks = recipe.folder(study), load_networks(recipe.bundle, recipe.device)
+    if (__version__, networks.weights.sha256) != (recipe.version, recipe.weights_sha256):
+        raise InputError("This worker has another polarwall, or other weights. Install the same on every machine.")
+    check_destination(folder, recipe.overwrite or (folder / STAMP).exists())
+    listing = source.listing  # Before reading, so that a change meanwhile is seen next time.
+    scan = read(study.path, source.series, recipe.settings)
+    stamp = {"listing": listing, "contents": source.contents}
+    analysis = analyze(scan, settings=recipe.settings, bundle=networks)
+    write_stamp(folder, {})  # A run that stops here has claimed the folder, but vouches for nothing in it.
+    analysis.save(folder, overwrite=True)
+    results = json.loads((folder / RESULTS).read_bytes())
+    write_stamp(folder, stamp | {"fingerprint": results["scan"]["fingerprint"]})
+    return _measured(folder, results, Status.AUTOMATIC, fresh=True)
+
+
+def _results_in(folder: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):
+        results = json.loads((folder / RESULTS).read_bytes())
+        return results if isinstance(results, dict) and "arteries" in results else None
+    return None
+
+
+def _outdated(results: dict[str, Any], stamp: dict[str, Any], source: Input, recipe: Recipe) -> tuple[str, ...]:
+    same = {
+        "input": False,
+        "weights": results["weights"]["sha256"] == recipe.weights_sha256,
+        "settings": results["settings"] == asdict(recipe.settings),
+    }
+    with suppress(InputError):
+        same["input"] = stamp.get("fingerprint") == results["scan"]["fingerprint"] and source.matches(stamp)
+    return tuple(name for name in same if not same[name])
+
+
+def _measured(
+    folder: Path, results: dict[str, Any], status: Status, fresh: bool = False, outdated: tuple[str, ...] = ()
+) -> Measured:
+    arteries = tuple({"side": each["side"], "artery": each["artery"]} | each["summary"] for each in results["arteries"])
+    scan = {name: results["scan"][name] for name in SCAN_FACTS}
+    return Measured(status, fresh, outdated, scan, tuple(results["warnings"]), arteries, filed(folder))

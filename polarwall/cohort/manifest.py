@@ -1,0 +1,47 @@
+"""A cohort as a CSV, with a row for each study."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+from polarwall.cohort.study import Study
+from polarwall.errors import InputError
+from polarwall.reading.sheets import read_sheet
+
+MAX_BYTES = 100_000_000
+KNOWN = ("subject", "visit", "date", "series")
+
+
+def listed_studies(manifest: Path) -> Iterator[Study]:
+    """Paths are from the manifest's own folder."""
+    sheet = read_sheet(manifest, ["path"], KNOWN, MAX_BYTES, "strict")
+    columns, titles = sheet.columns, _distinct(sheet.titles)
+    if not sheet.rows:
+        raise InputError(f"{manifest} has no studies. Add a row for each, below the header.")
+    for place, cells in sheet.rows:
+        if any(cells[len(columns) :]):
+            raise InputError(f"{place} has more cells than the header. Put quotes around text that has a comma.")
+        if any(_swallowed(cell, columns) for cell in cells):
+            raise InputError(f"{place} ends a cell that runs over other rows. Close the quote that opens it.")
+        pairs = list(zip_longest(columns, cells[: len(columns)], fillvalue=""))
+        typed = dict(pairs)["path"]
+        known = {column: cell for column, cell in pairs if column in KNOWN and cell}
+        if re.fullmatch(r"\d+[.,]0+", known.get("series", "")):  # As a column with blanks comes out of pandas.
+            known["series"] = known["series"].rstrip("0")[:-1]
+        shown = typed.strip('"').replace("\\", "/")
+        own = {title: cell for title, (_, cell) in zip(titles, pairs, strict=True) if title}
+        problem = None if shown else f"{place} has no path. Fill it in, or remove the row."
+        yield Study(manifest.absolute().parent / os.path.expanduser(shown), shown, own, known, problem)  # noqa: PTH111
+
+
+def _swallowed(cell: str, columns: list[str]) -> bool:
+    """A note may have several lines, but not lines that each look like a row."""
+    lines = cell.split("\n")[1:]
+    return bool(lines) and all(any(line.count(mark) >= len(columns) - 1 for mark in ",;\t|") for line in lines)
+
+
+def _distinct(titles: list[str]) -> list[str]:
+    """A title that is repeated gets its column's number. Columns without one are left out."""
+    return [f"{title} {at + 1}" if title and title in titles[:at] else title for at, title in enumerate(titles)]

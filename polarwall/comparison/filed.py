@@ -1,0 +1,34 @@
+"""Whom and when a result is filed under. Only its DICOM outputs know."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from pydicom import config, dcmread
+
+from polarwall.errors import InputError
+from polarwall.reading.damage import refusing_damage
+
+
+@dataclass(frozen=True)
+class Filed:
+    patient: str  # A digest of the ID, only ever to be compared.
+    numbered: bool  # Whether the ID has a digit, which a stand-in such as ANONYMOUS has not.
+    day: date | None
+
+
+def filed(folder: Path) -> Filed | None:
+    with suppress(InputError), refusing_damage(folder), config.disable_value_validation():
+        header = dcmread(folder / "dicom" / "sr.dcm", specific_tags=["PatientID", "PatientBirthDate", "StudyDate"])
+        patient = hashlib.sha256(f"{header.PatientID} {header.PatientBirthDate}".encode()).hexdigest()
+        return Filed(patient, any(mark in "123456789" for mark in header.PatientID), day_of(header.StudyDate))
+    return None
+
+
+def day_of(text: str) -> date | None:
+    """Only with the year first, since 01/02/2024 is two different days."""
+    with suppress(ValueError):
+        return date.fromisoformat(str(text)[:10].replace("/", "-"))
+    return None
