@@ -39,9 +39,7 @@ def cohort(options):
     on_a_cluster(folder)
     for times in MORE_SLICES:
         found, gigabytes = called("measuring_repeated", necks[0], times)
-        print(
-            f"| {times} times the slices | {found['seconds']:.1f} s, {gigabytes:.2f} GB | {found['sections']} sections |"
-        )
+        print(f"| {times} × slices | {found['seconds']:.1f} s, {gigabytes:.2f} GB | {found['sections']} sections |")
 
 
 def batch(folder, count, *flags, meanwhile=lambda: None):

@@ -69,6 +69,11 @@ class Analysis:
     weights: Weights
     warnings: tuple[str, ...] = ()
     review: Review | None = None
+    side_is_guessed: bool = False  # Of an artery from a start point. An archive is then told no side.
+
+    def title(self, artery: Artery) -> str:
+        """For the DICOM outputs."""
+        return artery.name if self.side_is_guessed else f"{artery.side} {artery.name}"
 
     def summary(self, artery: Artery) -> Summary:
         if artery not in self._summaries:

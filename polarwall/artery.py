@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from statistics import median
 
 from polarwall.geometry import Array
 
@@ -87,3 +88,10 @@ def without_rejected(arteries: Iterable[Artery]) -> tuple[Artery, ...]:
     """An artery that is left with no section goes too."""
     kept = (replace(a, sections=tuple(s for s in a.sections if s.verdict != Verdict.REJECTED)) for a in arteries)
     return tuple(artery for artery in kept if artery.sections)
+
+
+def sides_are_swapped(points: Iterable[tuple[Side, Array]]) -> bool:
+    """Whether the points called left lie mostly on the patient's right of those called right."""
+    points = list(points)
+    right, left = ([point_mm[0] for own, point_mm in points if own == side] for side in Side)
+    return bool(right and left and median(left) < median(right))

@@ -1,6 +1,6 @@
 """The whole flow, from a Scan to an Analysis, and its stages, which the Deploy operators call one by one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Name, Side
+from polarwall.artery import Side
+from polarwall.cautions import warnings_of
 from polarwall.centreline import Centreline
 from polarwall.errors import InputError, NoArteryError
 from polarwall.localisation.candidates import Candidates, find_candidates
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import Networks, load_networks
-from polarwall.scan import MEASURABLE_PIXEL_MM, MEASURABLE_SLICE_MM, Scan
+from polarwall.scan import Scan
 from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.segmentation.sharing import shared_out
@@ -26,8 +27,7 @@ from polarwall.tracking.mending import mended_side
 from polarwall.tracking.started import line_from
 from polarwall.tracking.tracks import track
 
-STUMP_MM = 30.0
-OUTLASTS_MM = 5.0
+LATERALITIES = {"L": Side.LEFT, "R": Side.RIGHT}
 
 Path = str | PathLike[str]
 Progress = Callable[[str], object]
@@ -50,6 +50,7 @@ class Tracked:
     upright: Scan
     lines: tuple[Centreline, ...]
     searched: bool  # If not, the user gave them, and each of their points is a section.
+    side_is_guessed: bool = False
 
 
 def analyze(
@@ -77,8 +78,9 @@ def analyze(
     if start is not None:
         progress("Following the artery")
         upright = prepare(scan)
-        line = line_from(np.asarray(start, float), upright, networks, Side(side) if side else None)
-        tracked = Tracked(scan, upright, (line,), searched=True)
+        stated = Side(side) if side else LATERALITIES.get(scan.source.laterality or "")
+        line = line_from(np.asarray(start, float), upright, networks, stated)
+        tracked = Tracked(scan, upright, (line,), searched=True, side_is_guessed=stated is None)
     elif centres is None:
         progress("Finding lumens")
         located = locate(scan, networks)
@@ -126,8 +128,10 @@ def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysi
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     outlined = [*chain(*in_threads(lambda line: outline(line, upright, networks, settings), lines))]
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
-    warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched))
-    return Analysis(tracked.scan, arteries, settings, networks.weights, warnings)
+    warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched, tracked.side_is_guessed))
+    return Analysis(
+        tracked.scan, arteries, settings, networks.weights, warnings, side_is_guessed=tracked.side_is_guessed
+    )
 
 
 def prepare(scan: Scan) -> Scan:
@@ -141,31 +145,3 @@ def prepare(scan: Scan) -> Scan:
     if voxels.min() < 0:
         voxels = voxels.astype(np.float32) - float(np.quantile(voxels[::2, ::4, ::4], 0.001))
     return replace(scan, voxels=voxels)
-
-
-def warnings_of(scan: Scan, arteries: tuple[Artery, ...], searched: bool) -> Iterator[str]:
-    if not scan.wall_is_measurable:
-        yield (
-            f"The wall is not measurable with slices over {MEASURABLE_SLICE_MM:g} mm or pixels over "
-            f"{MEASURABLE_PIXEL_MM:g} mm. Every section is marked, and wall summaries are withheld."
-        )
-    if {artery.name for artery in arteries} == {Name.OTHER}:
-        yield (
-            "This artery was followed from a start point. Check its side, and that it is no vein. "
-            "The networks and their intervals were made for carotids."
-        )
-        return
-    for side in Side if searched else ():
-        own = {artery.name: artery for artery in arteries if artery.side == side}
-        if not own:
-            yield f"No {side} carotid was found."
-        elif Name.CCA in own and (end_mm := _internal_end_mm(own)) is not None:
-            yield f"No {side} internal carotid was found beyond {end_mm:.0f} mm: occlusion, or slow flow that hides it."
-
-
-def _internal_end_mm(arteries: dict[Name, Artery]) -> float | None:
-    """Where the internal carotid ends, if it does so early while the external goes on."""
-    internal, external = (
-        arteries[name].sections[-1].position_mm if name in arteries else 0 for name in (Name.ICA, Name.ECA)
-    )
-    return internal if internal < STUMP_MM and external > internal + OUTLASTS_MM else None

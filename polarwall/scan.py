@@ -24,6 +24,7 @@ class Source:
     description: str | None = None
     contrast: str | None = None
     scanner: str | None = None
+    laterality: str | None = None  # L or R, for a scan of one limb.
     images: tuple["Dataset", ...] = field(default=(), repr=False)
 
 

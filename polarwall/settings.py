@@ -58,14 +58,20 @@ class Settings:
 
 def load_settings(path: str | PathLike[str], ignoring: tuple[str, ...] = ()) -> Settings:
     """Read a YAML file. What it leaves out keeps its default. `ignoring` names top-level keys that others read."""
+    root = read_yaml(path := Path(path))
+    if root and root.id == "mapping":
+        root.value = [(key, value) for key, value in root.value if key.value not in ignoring]
+    return Settings() if root is None or _is_blank(root) else _build(Settings, root, path)
+
+
+def read_yaml(path: Path) -> Any:
+    """Its nodes, which keep their line and their text, so that 010 or NO is not made a number or a truth."""
     import yaml
 
-    path = Path(path)
     try:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_SETTINGS_BYTES:,} bytes for settings. Check the path.")
-        # Nodes keep their line and their text, so a description such as 010 or NO is not made a number or a truth.
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        return yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check the path of the settings file.") from error
     except (yaml.YAMLError, RecursionError) as error:
@@ -73,9 +79,6 @@ def load_settings(path: str | PathLike[str], ignoring: tuple[str, ...] = ()) -> 
         place = f"Line {mark.line + 1} of {path}" if mark else path
         remedy = "Write `name: value` lines in UTF-8, indent with spaces, and quote text that starts with * or ?."
         raise InputError(f"{place} is not valid YAML. {remedy}") from error
-    if isinstance(root, yaml.MappingNode):
-        root.value = [(key, value) for key, value in root.value if key.value not in ignoring]
-    return Settings() if root is None or _is_blank(root) else _build(Settings, root, path)
 
 
 def _is_blank(node: Any) -> bool:

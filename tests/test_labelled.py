@@ -31,6 +31,8 @@ from polarwall.labelled.patients import Learned, held_out_patients
 from polarwall.labelled.summary import describe
 from polarwall.labelled.survey import survey
 from polarwall.measurement.measures import measure
+from polarwall.outputs.labels import labels_nii_gz, paint
+from polarwall.simulation.study import simulate
 
 TRUE_CENTRES_MM = np.array([GRID.to_mm([index, *middle(side, index)]) for side in MIDDLES for index in LABELLED])
 
@@ -149,7 +151,7 @@ def test_label_maps_pair_with_images_of_the_same_name(tmp_path):
         ("values: {1: lumen, 1: wall}", "each name once"),
         ("values:\n  1: lumen\n  2: lfet wall", "Line 3"),
         ("1: lumen\n2: wall", "Under `values:`"),
-        ("values:\n\t1: lumen", "indented with spaces"),
+        ("values:\n\t1: lumen", "indent with spaces"),
         (MAPPING.replace("left", "L").replace("right", "left").replace("L ", "right "), "on the patient's right"),
         (MAPPING.replace("right", "left"), "on both sides of the neck"),
     ],
@@ -210,3 +212,16 @@ def test_a_patients_scans_stay_on_one_side_of_the_split(tmp_path):
 
     (tmp_path / "a" / "a2" / "labels.yaml").write_text("patient: 007")
     assert survey(tmp_path).patient_count == 4
+
+
+def test_labels_that_were_saved_with_their_slices_reversed_are_refused(tmp_path):
+    study = simulate("2d", 100, 1)
+    labels = paint(study.truth, study.scan)
+    (tmp_path / "labels.yaml").write_text("values: polarwall")
+    for name, painted in (("right", labels), ("reversed", labels[::-1])):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "neck.nii.gz").write_bytes(labels_nii_gz(study.scan.voxels, study.scan.grid))
+        (tmp_path / name / "labels.nii.gz").write_bytes(labels_nii_gz(painted, study.scan.grid))
+    found = survey(tmp_path)
+    assert [case.name for case in found.cases] == ["right"]
+    assert "slices reversed" in found.unusable["reversed"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from necks import polarwall, straight_tube
 from pydicom import dcmread
-from studies import SHARED, needs_shared
+from studies import SHARED, classic, needs_shared, store
 
 from polarwall import InputError, NoArteryError, Scan, analyze, read
 from polarwall.geometry import Grid
@@ -101,3 +101,20 @@ def test_a_real_common_carotid_is_followed_through_thick_slices(side):
     assert artery.side == side
     assert artery.sections[-1].position_mm - artery.sections[0].position_mm >= 40
     assert np.linalg.norm(known[:, None] - centres, axis=2).min(axis=1).max() < 2.5
+
+
+@pytest.mark.parametrize(
+    ("tags", "given", "filed"), [({}, None, None), ({}, "right", "Right"), ({"Laterality": "L"}, None, "Left")]
+)
+def test_an_archive_is_told_a_side_only_if_the_user_or_the_scanner_stated_it(tmp_path, tags, given, filed):
+    tube, middle, _ = straight_tube((2, 0.5, 0.5))
+    tube = tube.reordered([2, 1, 0], [1, 1, 1])
+    scan = read(store(classic(replace(tube, voxels=(500 * tube.voxels).astype(np.uint16)), **tags), tmp_path / "in"))
+    analyze(scan, start=middle, side=given).save(tmp_path / "out")
+    for name in ("seg", "sr"):
+        texts = [
+            str(each.value) for each in dcmread(tmp_path / "out" / "dicom" / f"{name}.dcm").iterall() if each.VR == "LO"
+        ]
+        assert {word for word in ("Left", "Right") if any(word.lower() in text.lower() for text in texts)} == {
+            filed
+        } - {None}

@@ -37,7 +37,10 @@ class _Lumen:
 
 def read_label_map(path: Path, scan_path: Path, series: str | None, meanings: Meanings | None) -> Labelled:
     if meanings is None:
-        raise InputError(f"Nothing says what the values in {path} mean. In a labels.yaml, put `values:` and {EXAMPLE}.")
+        raise InputError(
+            f"Nothing says what the values in {path} mean. Put `values:` and {EXAMPLE} in a labels.yaml (not "
+            "labels.yaml.txt), beside it or above it but within the folder that you gave."
+        )
     painted = read_volume(path)
     values = np.unique(painted.voxels[painted.voxels != 0])
     if len(unstated := np.setdiff1d(values, list(meanings))):

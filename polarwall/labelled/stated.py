@@ -10,7 +10,7 @@ from polarwall.artery import Name, Side
 from polarwall.errors import InputError
 from polarwall.labelled.case import CAROTIDS
 from polarwall.outputs.labels import LUMEN_VALUES
-from polarwall.settings import MAX_SETTINGS_BYTES
+from polarwall.settings import read_yaml
 
 FILE_NAMES = ("labels.yaml", "labels.yml")
 SIDES = {"left": Side.LEFT, "l": Side.LEFT, "right": Side.RIGHT, "r": Side.RIGHT}
@@ -72,12 +72,7 @@ def stated_for(folder: Path, root: Path) -> Stated:
 
 
 def _read(path: Path) -> dict:
-    try:
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_SETTINGS_BYTES:,} bytes. Check the file.")
-        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)  # Nodes keep 007 as text, and show a repeated key.
-    except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"Cannot read {path} as YAML. Write `name: value` lines, indented with spaces.") from error
+    root = read_yaml(path)
     entries = _entries(root, path) if root else {}
     if set(entries) - {"values", "patient", "series"}:
         raise InputError(f"{path} may state only `values`, `patient` and `series`. Under `values:`, indent {EXAMPLE}.")

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from polarwall.artery import Section, Side
+from polarwall.artery import Section, Side, sides_are_swapped
 from polarwall.errors import InputError
+from polarwall.geometry import Array
 from polarwall.labelled.cascade import read_cascade
 from polarwall.labelled.case import Case, Format, Labelled, Run
 from polarwall.labelled.layout import Found, find_labels
@@ -24,8 +25,10 @@ from polarwall.scan import Scan
 
 ONE_SIDE_MM = 30.0  # The arteries of one side lie no further apart than this, from left to right.
 DARK_LUMENS = 0.6  # The least share of labels whose lumen is darker than its wall. Misplaced ones give about half.
+FEWEST_TO_REVERSE, REVERSED_ERRORS = 8, 3.0  # Labels; and standard errors by which the reverse must fit better.
 PREVIEWED = (0.15, 0.65, 0.4, 0.9)  # How far through a case's labels.
-NO_LABELS = "It holds no labels: no .QVS, DICOM SEG, results.json or truth.json, and no volume named as a label map."
+NO_LABELS = "It holds no labels: no .QVS, DICOM SEG, results.json, truth.json, or volume named label, seg or mask."
+SWAPPED = "Check that lumen and wall are both drawn, and not swapped."
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def _case(name: str, found: Found, stated: Stated) -> Case:
     notes["left out: outside the scan"] += sum(len(r.sections) for r in labelled.runs) - sum(len(r.names) for r in runs)
     remarks = tuple(f"{count} {'section' if count == 1 else 'sections'} {note}" for note, count in (+notes).items())
     if not runs:
-        raise InputError("; ".join(["It has no section with a lumen and an outer wall", *remarks]) + ".")
+        raise InputError("; ".join(["It has no section with a lumen and an outer wall", *remarks]) + f". {SWAPPED}")
     _check_sides(runs)
     labels = [
         (f"{name}\n{run.side or ''} {each}", run.sections[at]) for run in runs for at, each in enumerate(run.names)
@@ -100,8 +103,7 @@ def _within(run: Run, scan: Scan) -> Iterator[Run]:
 
 
 def _check_sides(runs: list[Run]) -> None:
-    right, left = ([each.centre_mm[0] for run in runs if run.side == side for each in run.sections] for side in Side)
-    if right and left and np.median(left) < np.median(right):
+    if sides_are_swapped((run.side, each.centre_mm) for run in runs if run.side for each in run.sections):
         raise InputError("Its left labels lie on the patient's right. Sides are the patient's, not the screen's.")
     for side in Side:
         centres = np.reshape([each.centre_mm for run in runs if run.side == side for each in run.sections], (-1, 3))
@@ -114,20 +116,26 @@ def _check_sides(runs: list[Run]) -> None:
 
 def _check_place(sections: list[Section], scan: Scan) -> None:
     """Labels that are flipped, shifted or of another scan would otherwise be learned without a word."""
-    if np.mean([_lumen_is_darker(section, scan) for section in sections]) < DARK_LUMENS:
+    contrasts, reversed_contrasts = np.transpose([_contrasts(section, scan) for section in sections])
+    gains = reversed_contrasts - contrasts
+    may_be_reversed = len(gains) >= FEWEST_TO_REVERSE and np.mean(reversed_contrasts > 0) >= DARK_LUMENS
+    if may_be_reversed and gains.mean() > REVERSED_ERRORS * gains.std() / np.sqrt(len(gains)):
+        raise InputError("Its labels fit the scan better with their slices reversed. Save them in the scan's order.")
+    if np.mean(contrasts > 0) < DARK_LUMENS:
         raise InputError(
             "Its labels do not lie on dark lumens within brighter walls. "
             "Check that they were drawn on this black-blood series, and that neither was flipped or moved since."
         )
 
 
-def _lumen_is_darker(section: Section, scan: Scan) -> bool:
+def _contrasts(section: Section, scan: Scan) -> Array:
+    """How much brighter the wall is than the lumen: where the label lies, and with the slices in reverse order."""
     spokes = section.lumen_mm - section.centre_mm
     nearest = np.linalg.norm(section.lumen_mm[:, None] - section.outer_mm, axis=-1).argmin(axis=1)
     lumen = section.centre_mm + np.concatenate([0.3 * spokes, 0.6 * spokes])
     wall = (section.lumen_mm + section.outer_mm[nearest]) / 2
-    inside, around = (
-        map_coordinates(scan.voxels, scan.grid.to_index(points).T, float, order=1, mode="nearest").mean()
-        for points in (lumen, wall)
-    )
-    return bool(inside < around)
+
+    def signal(voxels: Array, points_mm: Array) -> float:
+        return map_coordinates(voxels, scan.grid.to_index(points_mm).T, float, order=1, mode="nearest").mean()
+
+    return np.array([signal(voxels, wall) - signal(voxels, lumen) for voxels in (scan.voxels, scan.voxels[::-1])])

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from pydicom.sr.coding import Code
 
-from polarwall.artery import Name, Side
+from polarwall.analysis import Analysis
+from polarwall.artery import Artery, Name, Side
 
 PRIVATE = "99POLARWALL"  # For concepts that have no standard code.
 
@@ -83,3 +84,7 @@ WINDOW_MEASUREMENTS = {
 }
 COMMENT = Code("121106", "DCM", "Comment")
 MRI = Code("25056-3", "LN", "MRI unspecified body region")
+
+
+def laterality(analysis: Analysis, artery: Artery) -> Code | None:
+    return None if analysis.side_is_guessed else SIDES[artery.side]

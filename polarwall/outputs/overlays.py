@@ -34,7 +34,8 @@ def make_overlays(analysis: Analysis, filing: Filing) -> Iterator[Dataset]:
         near = {a: [s for s, at in zip(a.sections, nearest[a], strict=True) if at == index] for a in nearest}
         picture = _grey((view.picture(index) - black) / ((white - black) or 1))
         _outline(picture, labels[index], [artery for artery in near if any(s.needs_review for s in near[artery])])
-        yield _capture(_captioned(picture, near, view.grid), view.grid, filing, index + 1)
+        titled = {analysis.title(artery): sections for artery, sections in near.items()}
+        yield _capture(_captioned(picture, titled, view.grid), view.grid, filing, index + 1)
 
 
 def _nearest_pictures(artery: Artery, grid: Grid) -> Array:
@@ -55,22 +56,22 @@ def _outline(picture: Array, labels: Array, marked: list[Artery]) -> None:
         picture[edge & in_marked] = MARKED_COLOUR
 
 
-def _caption(artery: Artery, sections: list[Section]) -> tuple[str, tuple[int, int, int]]:
+def _caption(title: str, sections: list[Section]) -> tuple[str, tuple[int, int, int]]:
     """Covers every section that is nearer to this picture than to any other, so that no mark is left out."""
     first, last = (round(float(section.position_mm)) for section in (sections[0], sections[-1]))
-    text = f"{artery.side} {artery.name}, {first if first == last else f'{first} to {last}'} mm"
+    text = f"{title}, {first if first == last else f'{first} to {last}'} mm"
     reasons = dict.fromkeys(reason.name.lower() for each in sections if each.needs_review for reason in each.reasons)
     return (f"{text}. REVIEW: {', '.join(reasons)}", MARKED_COLOUR) if reasons else (text, (255, 255, 255))
 
 
-def _captioned(picture: Array, near: dict[Artery, list[Section]], grid: Grid) -> Array:
+def _captioned(picture: Array, near: dict[str, list[Section]], grid: Grid) -> Array:
     height, width, _ = picture.shape
     page = Image.new("RGB", (max(width, MIN_WIDTH_PIXELS), height + LINE_PIXELS * (len(near) + 1) + 4))
     page.paste(Image.fromarray(picture))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(LINE_PIXELS - 4)
     draw.text((4, height // 2), letter(-grid.axes[2]), "white", font, "lm", stroke_width=2, stroke_fill="black")
     draw.text((width - 4, height // 2), letter(grid.axes[2]), "white", font, "rm", stroke_width=2, stroke_fill="black")
-    lines = [_caption(artery, sections) for artery, sections in near.items() if sections]
+    lines = [_caption(title, sections) for title, sections in near.items() if sections]
     for row, (text, colour) in enumerate([("polarwall: for research use only", (160, 160, 160)), *lines]):
         draw.text((4, height + 2 + row * LINE_PIXELS), text, colour, font)
     return np.asarray(page)

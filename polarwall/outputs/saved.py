@@ -53,11 +53,14 @@ class Saved:
     weights: Weights
     warnings: tuple[str, ...]
     review: Review | None
+    side_is_guessed: bool = False
 
     def analysis(self, scan: Scan) -> Analysis:
         if not self.scan.describes(scan):
             raise InputError("These results were made from another scan. Give the scan that was analysed.")
-        return Analysis(scan, self.arteries, self.settings, self.weights, self.warnings, self.review)
+        return Analysis(
+            scan, self.arteries, self.settings, self.weights, self.warnings, self.review, self.side_is_guessed
+        )
 
 
 def read_results(path: str | PathLike[str]) -> Saved:

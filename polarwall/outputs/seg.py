@@ -27,10 +27,7 @@ class Segment:
     number: int  # These have no gaps, so they differ from the values in labels.nii.gz.
     artery: Artery
     part: str
-
-    @property
-    def label(self) -> str:
-        return f"{self.artery.side} {self.artery.name} {self.part}"
+    label: str
 
 
 def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset, list[Segment]]:
@@ -39,14 +36,16 @@ def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset
     if not slices:
         raise InputError("No contour lies within the scan. Check that the centres belong to this series.")
     parts = {
-        value: (a, part) for a in analysis.arteries for value, part in zip(label_values(a), codes.PARTS, strict=True)
+        value: (artery, part, f"{analysis.title(artery)} {part}")
+        for artery in analysis.arteries
+        for value, part in zip(label_values(artery), codes.PARTS, strict=True)
     }
     segments = [Segment(number, *parts[value]) for number, value in enumerate(slices, 1)]
     seg = hd.seg.Segmentation(  # Only its header is kept.
         [_stand_in(filing.images[0])],
         np.ones_like(planes[:1]),
         "BINARY",
-        [_description(segment, filing) for segment in segments],
+        [_description(segment, filing, codes.laterality(analysis, segment.artery)) for segment in segments],
         content_label=f"{filing.kind.upper()}_WALL",
         content_description=f"{filing.kind} lumen and wall, for research use only",
         **filing.instance("seg"),
@@ -65,7 +64,7 @@ def _on_source_grid(analysis: Analysis, labels: Array, grid: Grid) -> Array:
     return paint(analysis.arteries, analysis.scan, grid)
 
 
-def _description(segment: Segment, filing: Filing) -> hd.seg.SegmentDescription:
+def _description(segment: Segment, filing: Filing, side: Code | None) -> hd.seg.SegmentDescription:
     description = hd.seg.SegmentDescription(
         segment.number,
         segment.label,
@@ -78,8 +77,8 @@ def _description(segment: Segment, filing: Filing) -> hd.seg.SegmentDescription:
         anatomic_regions=[codes.ARTERIES[segment.artery.name]],
         display_color=hd.color.CIELabColor.from_rgb(*codes.COLOURS[segment.part]),
     )
-    side = hd.sr.CodedConcept.from_code(codes.SIDES[segment.artery.side])
-    description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
+    if side:
+        description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [hd.sr.CodedConcept.from_code(side)]
     return description
 
 

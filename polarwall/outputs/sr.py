@@ -24,12 +24,15 @@ DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
 STENOSIS = {"stenosis_percent": codes.MEASUREMENTS["stenosis_percent"]}
 COLUMNS = {name: quantity for name, quantity in codes.MEASUREMENTS.items() if name not in STENOSIS}
 
+Sites = list[hd.sr.FindingSite]
+
 
 def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: Filing) -> Dataset:
     summaries = {artery: summary_of(analysis, artery) for artery in analysis.arteries}
     columns = {artery: _measurements(summary, COLUMNS) for artery, summary in summaries.items()}
-    report = _report([_group(columns[segment.artery], seg, segment, filing) for segment in segments])
-    if derived := [each[0] for artery, summary in summaries.items() for each in _derived(artery, summary)]:
+    sites = {a: [hd.sr.FindingSite(codes.ARTERIES[a.name], codes.laterality(analysis, a))] for a in analysis.arteries}
+    report = _report([_group(columns[each.artery], sites[each.artery], seg, each, filing) for each in segments])
+    if derived := [each[0] for artery, summary in summaries.items() for each in _derived(summary, sites[artery])]:
         container = hd.sr.ContainerContentItem(codes.DERIVED, False, relationship_type="CONTAINS")
         container.ContentSequence = Sequence(derived)
         report[0].ContentSequence.append(container)
@@ -37,7 +40,7 @@ def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: F
         report[0].ContentSequence.append(hd.sr.TextContentItem(codes.COMMENT, comment, "CONTAINS"))
     sr = hd.sr.EnhancedSR(  # It would copy and search the whole report, only to learn that it refers to the SEG.
         [*filing.instances, seg],
-        _report([_group([], seg, segments[0], filing)])[0],
+        _report([_group([], [], seg, segments[0], filing)])[0],
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE, name=PRODUCT)],
         **filing.instance("sr"),
@@ -53,9 +56,8 @@ def _report(groups: list[hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluation
 
 
 def _group(
-    measurements: list[hd.sr.Measurement], seg: Dataset, segment: Segment, filing: Filing
+    measurements: list[hd.sr.Measurement], sites: Sites, seg: Dataset, segment: Segment, filing: Filing
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    artery = segment.artery
     source = hd.sr.SourceSeriesForSegmentation(filing.images[0].SeriesInstanceUID)
     return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         hd.sr.TrackingIdentifier(filing.uid(segment.label), segment.label),
@@ -63,23 +65,19 @@ def _group(
             seg.SOPClassUID, seg.SOPInstanceUID, segment.number, source_series=source
         ),
         finding_type=codes.PARTS[segment.part],
-        finding_sites=_sites(artery),
+        finding_sites=sites,
         measurements=measurements,
     )
 
 
-def _sites(artery: Artery) -> list[hd.sr.FindingSite]:
-    return [hd.sr.FindingSite(codes.ARTERIES[artery.name], codes.SIDES[artery.side])]
-
-
-def _derived(artery: Artery, summary: dict[str, Any]) -> Iterator[hd.sr.Measurement]:
-    yield from _measurements(summary, STENOSIS, _sites(artery))
+def _derived(summary: dict[str, Any], sites: Sites) -> Iterator[hd.sr.Measurement]:
+    yield from _measurements(summary, STENOSIS, sites)
     if summary["window"]["length_mm"]:
-        yield from _measurements(summary["window"], codes.WINDOW_MEASUREMENTS, _sites(artery))
+        yield from _measurements(summary["window"], codes.WINDOW_MEASUREMENTS, sites)
 
 
 def _measurements(
-    summary: dict[str, Any], quantities: dict[str, codes.Quantity], sites: list[hd.sr.FindingSite] | None = None
+    summary: dict[str, Any], quantities: dict[str, codes.Quantity], sites: Sites | None = None
 ) -> list[hd.sr.Measurement]:
     measurements = []
     for name, (concept, unit, interval, derivation, method) in quantities.items():
@@ -103,4 +101,4 @@ def _comments(analysis: Analysis, summaries: dict[Artery, dict[str, Any]]) -> It
     yield from analysis.warnings
     for artery, summary in summaries.items():
         if artery.name != Name.ECA and (reason := summary["stenosis_blank_reason"]):
-            yield f"No stenosis is given for the {artery.side} {artery.name}: {reason}."
+            yield f"No stenosis is given for the {analysis.title(artery)}: {reason}."

@@ -64,6 +64,7 @@ def results_json(analysis: Analysis) -> str:
         "settings": asdict(analysis.settings),
         "scan": scan_facts(analysis.scan),
         "warnings": analysis.warnings,
+        "side_is_guessed": analysis.side_is_guessed,
         "arteries": [_artery(analysis, artery) for artery in analysis.arteries],
         "review": analysis.review and _review(analysis, analysis.review),
     }

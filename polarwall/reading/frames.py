@@ -32,6 +32,7 @@ FUNCTIONAL_GROUPS = {  # Where enhanced files keep what classic files hold at th
     "FlipAngle": "MRTimingAndRelatedParametersSequence",
     "InversionRecovery": "MRModifierSequence",
     "BloodSignalNulling": "MRImagingModifierSequence",
+    "FrameLaterality": "FrameAnatomySequence",
     "StackID": "FrameContentSequence",
     "TemporalPositionIndex": "FrameContentSequence",
     "FrameAcquisitionNumber": "FrameContentSequence",

@@ -24,7 +24,7 @@ KEYWORDS = """
     PatientName PatientID IssuerOfPatientID PatientBirthDate PatientSex PatientIdentityRemoved DeidentificationMethod
     StudyID StudyDate StudyTime StudyDescription AccessionNumber ReferringPhysicianName
     SeriesDescription ProtocolName SeriesDate SeriesTime AcquisitionDate AcquisitionTime
-    Manufacturer ManufacturerModelName ContrastBolusAgent ContrastBolusAgentSequence
+    Laterality ImageLaterality Manufacturer ManufacturerModelName ContrastBolusAgent ContrastBolusAgentSequence
     ImageType ComplexImageComponent AcquisitionContrast MRAcquisitionType ScanningSequence EchoPulseSequence
     EchoPlanarPulseSequence TimeOfFlightContrast PhaseContrast RepetitionTime EchoTime InversionTime FlipAngle
     EchoNumbers AcquisitionNumber TemporalPositionIdentifier TriggerTime StackID

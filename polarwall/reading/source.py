@@ -29,6 +29,7 @@ def source_of(stack: Stack) -> Source:
         description=facts.description or None,
         contrast=facts.contrast or None,
         scanner=facts.scanner or None,
+        laterality=stack.slices[0].frame.text("FrameLaterality", "ImageLaterality", "Laterality").upper() or None,
         images=tuple(_image(common, part.frame, part.position_mm) for part in stack.slices),
     )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from polarwall import pipeline, reading
 from polarwall.analysis import Analysis
+from polarwall.cautions import warnings_of
 from polarwall.errors import InputError, NoArteryError
 from polarwall.networks.engine import Networks
 from polarwall.outputs import check_destination
@@ -46,7 +47,7 @@ def scan_with_results(
     try:
         analysis = pipeline.analyze(scan, settings=settings, bundle=networks, progress=progress)
     except NoArteryError:
-        warnings = tuple(pipeline.warnings_of(scan, (), searched=True))
+        warnings = tuple(warnings_of(scan, (), searched=True))
         analysis = Analysis(scan, (), settings or Settings(), networks.weights, warnings)
     progress("Writing the results")
     analysis.save(folder)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Name, Side
+from polarwall.artery import Name, Side, sides_are_swapped
 from polarwall.centreline import Centreline
 from polarwall.errors import InputError
 from polarwall.geometry import HEAD, Array
@@ -57,8 +57,7 @@ def _check_order(line: Centreline, scan: Scan) -> None:
 
 
 def _check_sides(lines: list[Centreline]) -> None:
-    right, left = ([x for line in lines if line.side == side for x in line.points_mm[:, 0]] for side in Side)
-    if right and left and np.median(left) < np.median(right):
+    if sides_are_swapped((line.side, point) for line in lines for point in line.points_mm):
         raise InputError(
             "The left centres lie on the patient's right of the right ones. "
             "Swap the sides or, if the points are RAS and not LPS, change the signs of x and y."

@@ -31,10 +31,18 @@ class Change:
     rows: tuple[Row, ...]
 
     @property
+    def _dice_gains(self) -> dict[Mode, float]:
+        return {row.mode: row.after - row.before for row in self.rows if row.figure == "wall_dice"}
+
+    @property
+    def is_worse(self) -> bool:
+        return min(self._dice_gains.values()) <= -NOTICEABLE_DICE
+
+    @property
     def verdict(self) -> str:
-        dice = {row.mode: row.after - row.before for row in self.rows if row.figure == "wall_dice"}
+        dice = self._dice_gains
         worst = min(dice, key=dice.__getitem__)
-        if dice[worst] <= -NOTICEABLE_DICE:
+        if self.is_worse:
             loss = f"wall Dice ({worst}) fell by {-dice[worst]:.3f}"
             return f"The new weights are WORSE than the starting ones: {loss}. Keep using the starting ones."
         if max(dice.values()) < NOTICEABLE_DICE:

@@ -114,9 +114,11 @@ def _test_and_calibrate(plan: Plan, begin: Stage) -> Change | None:
     before = evaluate(plan.held_out, plan.before, begin)
     networks = load_networks(plan.work, Device.CPU)
     after = evaluate(plan.held_out, networks, begin)
+    change = change_between(before, after)
     sentence = f"The intervals were calibrated on {amount(plan.held_out)} that training did not see."
+    sentence += f" On those: {change.verdict}" if change.is_worse else ""  # So that every result says so.
     save_calibration(fit_calibration(_pairs_by_patient(after), networks.weights.calibration, sentence), plan.work)
-    return change_between(before, after)
+    return change
 
 
 def _pairs_by_patient(outcomes: Sequence[Outcome]) -> list[list[tuple[Section, Section]]]:
