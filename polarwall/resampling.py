@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import affine_transform
+from scipy.ndimage import affine_transform, map_coordinates
 from scipy.sparse import csr_array
 
 from polarwall.geometry import Array, Grid
@@ -32,6 +32,11 @@ def sample(voxels: Array, source: Grid, target: Grid, *, beyond: str = "nearest"
     """Linear interpolation on `target`, float32. `beyond` is SciPy's mode for points outside `source`."""
     matrix = np.linalg.solve(source.affine, target.affine)
     return affine_transform(voxels, matrix, output_shape=target.shape, output=np.float32, order=1, mode=beyond)
+
+
+def sample_at(scan: Scan, points_mm: Array) -> Array:
+    """Linear interpolation at [point, 3]."""
+    return map_coordinates(scan.voxels, scan.grid.to_index(points_mm).T, float, order=1, mode="nearest")
 
 
 class Sampler:

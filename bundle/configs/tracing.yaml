@@ -12,7 +12,7 @@ device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 # `tiles` is how tracing asks the network: see polarwall.tracing.field.Tiles.
 recipes:
   fundus:
-    {dims: 2, colours: 3, widths: [32, 48, 64, 96], fine_blocks: 1, side: 112, steps: 16000, simulated: 0,
+    {dims: 2, colours: 3, widths: [48, 64, 96, 128], fine_blocks: 1, side: 112, steps: 16000, simulated: 0,
      tiles: {side: 240, core: 208, snap: 208}}
   volume:
     {dims: 3, colours: 1, widths: [32, 48, 64], fine_blocks: 0, side: 24, steps: 16000, simulated: 1500,

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from polarwall.artery import Section, Side, sides_are_swapped
 from polarwall.errors import InputError
@@ -21,6 +20,7 @@ from polarwall.labelled.seg import read_seg
 from polarwall.labelled.stated import Stated, stated_for
 from polarwall.pipeline import prepare
 from polarwall.reading.damage import printable
+from polarwall.resampling import sample_at
 from polarwall.scan import Scan
 
 ONE_SIDE_MM = 30.0  # The arteries of one side lie no further apart than this, from left to right.
@@ -134,8 +134,5 @@ def _contrasts(section: Section, scan: Scan) -> Array:
     nearest = np.linalg.norm(section.lumen_mm[:, None] - section.outer_mm, axis=-1).argmin(axis=1)
     lumen = section.centre_mm + np.concatenate([0.3 * spokes, 0.6 * spokes])
     wall = (section.lumen_mm + section.outer_mm[nearest]) / 2
-
-    def signal(voxels: Array, points_mm: Array) -> float:
-        return map_coordinates(voxels, scan.grid.to_index(points_mm).T, float, order=1, mode="nearest").mean()
-
-    return np.array([signal(voxels, wall) - signal(voxels, lumen) for voxels in (scan.voxels, scan.voxels[::-1])])
+    scans = (scan, replace(scan, voxels=scan.voxels[::-1]))
+    return np.array([sample_at(each, wall).mean() - sample_at(each, lumen).mean() for each in scans])

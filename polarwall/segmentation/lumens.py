@@ -26,7 +26,13 @@ class Lumens:
     contours_mm: Array  # [plane, ray, 3]
     radii_mm: Array
     sd_mm: Array
-    darkness: Array  # 1 for black blood, and 0 where the lumen is as bright as its wall.
+    blood: Array  # Its signal, as is the next.
+    wall: Array
+
+    @property
+    def darkness(self) -> Array:
+        """1 for black blood, and 0 where the lumen is as bright as its wall."""
+        return 1 - self.blood / (self.wall + 1e-12)
 
 
 def find_lumens(scan: Scan, planes: Planes, networks: Networks, view: View = VIEWS[1]) -> Lumens:
@@ -41,5 +47,6 @@ def find_lumens(scan: Scan, planes: Planes, networks: Networks, view: View = VIE
         contours_mm=planes.centres_mm[:, None] + flat @ planes.axes,
         radii_mm=answer[:, 0].mean(axis=1),
         sd_mm=answer[:, 2].mean(axis=1),
-        darkness=1 - signal[:, 1:].mean(axis=1) / (signal[:, 0] + 1e-12),
+        blood=signal[:, 1:].mean(axis=1),
+        wall=signal[:, 0],
     )

@@ -9,20 +9,25 @@ from polarwall.artery import Name
 from polarwall.centreline import WALKED_SCORE, Centreline
 from polarwall.geometry import Array, unit
 from polarwall.networks.engine import Networks
+from polarwall.resampling import sample_at
 from polarwall.scan import Scan
-from polarwall.segmentation.lumens import FAINTEST, find_lumens
+from polarwall.segmentation.lumens import FAINTEST, Lumens, find_lumens
 from polarwall.segmentation.patches import VIEWS, step_mm
 from polarwall.segmentation.planes import Planes
 
-ABOVE_MM = 8.0  # The descent starts this far above the detector's bifurcation,
-BELOW_MM = 8.0  # and ends at most this far below it.
+ABOVE_MM = 12.0  # The descent starts this far above the detector's bifurcation,
+BELOW_MM = 26.0  # and ends at most this far below it,
+MET_MM = 2.0  # or once the lumens have been one for this long.
 HEADING_MM = 6.0  # Over this length each branch gives its direction.
 HEADING_SHARE = 0.7  # Branches straighten as they meet.
 VAGUEST_MM = 0.45
 SEPTUM_MM = 0.3  # The wall that the polar network sees between the lumens at the apex.
 SEPTUM_SPREAD_MM = 1.5
-DETECTOR_PULL = 0.45  # What each mm away from the detector's bifurcation costs, in mm of clear evidence.
-SHARPNESS = 1.5
+DETECTOR_SPREAD_MM = 3.0
+BETWEEN = np.linspace(0.2, 0.8, 7)[:, None]  # Shares of the way from one centre to the other.
+# The log-odds that each mm gives for one lumen, fitted on simulated studies of seed 103: a base, and the weights of
+# the lumens' overlap, of a bright septum, and of lying below the detector's bifurcation.
+BASE, OVERLAP, BRIGHTNESS, DETECTOR = 0.95, 2.2, -1.45, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +37,24 @@ class Descent:
     heights_mm: Array
     centres_mm: Array  # [level, branch, 3]
     septum_mm: Array  # The wall between the lumens; negative where they overlap.
+    brightness: Array  # Between the centres: 0 is blood's, and 1 a wall's.
 
 
 def settled_fork(main: Centreline, external: Centreline, scan: Scan, networks: Networks) -> list[Centreline]:
     """The lines rise through the slices of the upright scan. The external may be left with no point, and so out."""
     up, step = scan.grid.axes[0], step_mm(scan)
-    if main.apex_mm is None or main.names[-1] != Name.ICA:
-        return [main, external]
-    detected = float(main.apex_mm @ up)
+    named = main.apex_mm if main.apex_mm is not None else main.points_mm[-1 if main.names[0] == Name.CCA else 0]
+    detected = float(named @ up)
     descent = _descend(main, external, detected, scan, networks)
+    below_detected = np.tanh((detected - descent.heights_mm) / DETECTOR_SPREAD_MM)
+    overlap = np.tanh((SEPTUM_MM - descent.septum_mm) / SEPTUM_SPREAD_MM)
+    joined = step * (BASE + OVERLAP * overlap + BRIGHTNESS * descent.brightness + DETECTOR * below_detected)
     if not (descent.septum_mm < 0).any():  # They never met, so one was another vessel, or the scan ends first.
-        return [main, external]
-    joined = step * np.tanh((SEPTUM_MM - descent.septum_mm) / SEPTUM_SPREAD_MM)
+        beyond = (external.points_mm @ up > detected) | (main.names[0] != Name.CCA)
+        return [main, external.at(np.flatnonzero(beyond))] if beyond.any() else [main]
     places = descent.heights_mm[0] + step * (0.5 - np.arange(len(joined) + 1))
-    evidence = np.append(np.cumsum(joined[::-1])[::-1], 0) - DETECTOR_PULL * np.abs(places - detected)
-    height = float(places @ softmax(SHARPNESS * evidence))
-    apex = main.apex_mm + (height - detected) * up
+    height = float(places @ softmax(np.append(np.cumsum(joined[::-1])[::-1], 0)))
+    apex = named + (height - detected) * up
     lines = [_regrown(line, descent, branch, apex, up) for branch, line in enumerate((main, external))]
     return [line for line in lines if len(line.points_mm)]
 
@@ -63,34 +70,42 @@ def _descend(main: Centreline, external: Centreline, detected_mm: float, scan: S
     top = float(levels[np.abs(levels - min(detected_mm + ABOVE_MM, main.points_mm[-1] @ up)).argmin()])
     points = crossings(top)
     rises = (crossings(top + HEADING_MM) - points) / HEADING_MM
-    heights, centres, septa = [], [], []
+    heights, centres, septa, brightness = [], [], [], []
     for height in np.arange(top, detected_mm - BELOW_MM - step, -step):
         if not scan.grid.contains(points).all():
             break
         lumens = find_lumens(scan, Planes.through(points, up, unit(rises)), networks, VIEWS[0])
-        between = lumens.centres_mm[1] - lumens.centres_mm[0] + 1e-9
-        first, second = lumens.contours_mm @ unit(between)
+        first, second = lumens.contours_mm @ unit(lumens.centres_mm[1] - lumens.centres_mm[0] + 1e-9)
         clear = (lumens.sd_mm < VAGUEST_MM) & (lumens.darkness > FAINTEST)
         points = np.where(clear[:, None], lumens.centres_mm, points)
         heights.append(height)
         centres.append(points)
         septum = second.min() - first.max()
         septa.append(septum if clear.all() else min(septum, SEPTUM_MM))  # Only two lumens prove two arteries.
+        brightness.append(_brightness(scan, points, lumens))
+        if max(septa[-1 - int(np.ceil(MET_MM / step)) :]) < 0:
+            break
         points = points - step * (up + HEADING_SHARE * (rises - up))
-    return Descent(np.array(heights), np.array(centres), np.array(septa))
+    return Descent(*map(np.array, (heights, centres, septa, brightness)))
+
+
+def _brightness(scan: Scan, centres_mm: Array, lumens: Lumens) -> float:
+    between = sample_at(scan, centres_mm[0] + BETWEEN * (centres_mm[1] - centres_mm[0]))
+    blood, wall = lumens.blood.mean(), lumens.wall.mean()
+    return float(np.clip((between.max() - blood) / (abs(wall - blood) + 1e-12), 0, 1.5))
 
 
 def _regrown(line: Centreline, descent: Descent, branch: int, apex_mm: Array, up: Array) -> Centreline:
     """With the descent's centres from the apex up to where it started."""
     heights, apex = line.points_mm @ up, apex_mm @ up
     parted = np.flatnonzero(descent.heights_mm > apex)[::-1]
-    below = (heights <= apex) & (line.names[0] != Name.ECA)
+    below = (heights <= apex) & (branch == 0)
     above = heights > max(descent.heights_mm[0] + 1e-3, apex)
     scores = np.interp(descent.heights_mm[parted], heights, line.scores, left=min(WALKED_SCORE, line.scores.max()))
     return replace(
         line,
         points_mm=np.concatenate([line.points_mm[below], descent.centres_mm[parted, branch], line.points_mm[above]]),
-        names=(Name.CCA,) * below.sum() + line.names[-1:] * (len(parted) + above.sum()),
+        names=(Name.CCA,) * below.sum() + ((Name.ICA, Name.ECA)[branch],) * (len(parted) + above.sum()),
         scores=np.concatenate([line.scores[below], scores, line.scores[above]]),
         apex_mm=apex_mm,
     )

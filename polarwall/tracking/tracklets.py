@@ -15,9 +15,9 @@ MAX_GAP_MM = 20.0  # Longer gaps are occlusions or another vessel, so they stay 
 STEEPEST = 1.5  # Sideways mm for each mm towards the head.
 GAP_POWER = 0.6  # An artery does not keep its steepest course all across a gap.
 WALL_RISE = 0.25  # A path that rises this share of the way from blood to the tissue around it has crossed a wall.
-# Costs are in slices of certain artery. They were chosen on simulated studies of seed 100.
-MERGE_COST = 0.35
-LOOKS_COST = 0.6  # For each unit of squared distance between embeddings, which runs from 0 to 4.
+# Costs are in slices of certain artery. They were chosen on simulated studies of seeds 100 and 103.
+MERGE_COST = 0.25
+LOOKS_COST = 0.15  # For each unit of squared distance between embeddings, which runs from 0 to 4.
 SWERVE_COST = 2.0
 SKIP_COST = 0.12  # For each slice in a gap.
 

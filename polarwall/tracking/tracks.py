@@ -74,8 +74,8 @@ def _centrelines(candidates: Candidates, side: Side, tree: Tree) -> list[Centrel
         apex = np.array([np.interp(fork, slices, axis) for axis in points.T])
     names = tuple(Name.CCA if index < fork else Name.ICA for index in slices)
     lines = [Centreline(side, points, names, scores, apex)]
-    if len(external := tree.external[candidates.slices[tree.external] > fork]):
-        _, points, scores = _in_each_slice(candidates, external)
+    if len(tree.external):
+        _, points, scores = _in_each_slice(candidates, tree.external)
         lines.append(Centreline(side, points, (Name.ECA,) * len(points), scores, apex))
     return lines
 

@@ -19,9 +19,11 @@ FORK_MM = 9.0  # An external carotid that starts further than this from the bifu
 FORK_COST_PER_MM = 0.1
 FURTHEST_FORK_MM = 28.0
 BELOW_FORK_MM = 4.0
+LOWEST_FORK_MM = 24.0  # The detector may go on calling an internal carotid the common one for this long.
+LOW_COST_PER_MM = 0.1
 APART_MM = 2.2  # Candidates nearer than this in one slice are one lumen.
-EXTERNAL_WEIGHT = 0.5  # The detector takes a common carotid for an external more often than the reverse.
-WEAKEST_EXTERNAL = 0.25  # What its track must be worth.
+EXTERNAL_WEIGHT = 0.7  # The detector takes a common carotid for an external more often than the reverse.
+WEAKEST_EXTERNAL = 0.15  # What its track must be worth.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,10 @@ def _near(candidates: Candidates, members: Array) -> Array:
 def _fork_costs(candidates: Candidates, main: Array) -> Array:
     """What it costs an external carotid to start at each candidate."""
     fork = main[max(common_count(candidates, main) - 1, 0)]
-    slice_mm = candidates.stack.grid.spacing_mm[0]
-    away_mm = np.linalg.norm(candidates.points_mm - candidates.points_mm[fork], axis=1) - slice_mm
-    below_mm = (candidates.slices[fork] - candidates.slices) * slice_mm
-    possible = (away_mm < FURTHEST_FORK_MM) & (below_mm < BELOW_FORK_MM)
-    return np.where(possible, FORK_COST_PER_MM * (away_mm - FORK_MM).clip(0), np.inf)
+    slice_mm, slices = candidates.stack.grid.spacing_mm[0], candidates.slices
+    beside = main[np.searchsorted(slices[main], np.minimum(slices, slices[fork])).clip(0, len(main) - 1)]
+    away_mm = np.linalg.norm(candidates.points_mm - candidates.points_mm[beside], axis=1) - slice_mm
+    below_mm = (slices[fork] - slices) * slice_mm
+    possible = (away_mm < FURTHEST_FORK_MM) & (below_mm < np.where(away_mm < FORK_MM, LOWEST_FORK_MM, BELOW_FORK_MM))
+    costs = FORK_COST_PER_MM * (away_mm - FORK_MM).clip(0) + LOW_COST_PER_MM * (below_mm - BELOW_FORK_MM).clip(0)
+    return np.where(possible, costs, np.inf)

@@ -14,6 +14,7 @@ RIDGE_WEIGHTS = {2: 1.0, 3: 3.0}  # By dimensions. A line fills less of a volume
 RADIUS_WEIGHTS = {2: 0.1, 3: 0.6}
 BRANCH_WEIGHT = 0.03
 EXTRA_NOISE = 0.08  # In a volume: at most this share of the vessels' contrast.
+REFLEX_RADIUS = 2.0  # Pixels. Thinner vessels show none.
 LESIONS = 4  # In a patch that has any.
 
 
@@ -22,7 +23,9 @@ class TracingLesson:
         layers = torch.from_numpy(np.stack(records))
         image, targets, weight = layers[:, : -len(Map) - 1], layers[:, -len(Map) - 1 : -1], layers[:, -1]
         if image.dim() == 4:
-            image = torch.stack([_rephotographed(each, generator) for each in image])
+            image = torch.stack(
+                [_rephotographed(_other_eye(*each, generator), generator) for each in zip(image, targets, strict=True)]
+            )
         else:
             image = image + torch.randn_like(image) * EXTRA_NOISE * (2 * torch.rand(len(image), 1, 1, 1, 1) - 1).relu()
         return {"image": image, "targets": targets, "weight": weight}
@@ -39,6 +42,22 @@ class TracingLesson:
             + BRANCH_WEIGHT * entropy(branch, true_branch, on_axis)
             + RADIUS_WEIGHTS[network.dims] * ((radius - true_radius.clamp(min=0.3).log()).abs() * on_axis).mean()
         )
+
+
+def _other_eye(image: Tensor, targets: Tensor, generator: np.random.Generator) -> Tensor:
+    """A young eye's wide vessels shine along their middles, and through a pale one the choroid's show as soft bands."""
+    shown, side = image[1:2] != 0, image.shape[-1]
+    if generator.random() < 0.3:
+        wide = (targets[Map.RADIUS] - REFLEX_RADIUS).clamp(0, 1)
+        image = image * (1 - generator.uniform(0.2, 1) * targets[Map.RIDGE] * wide)
+    if generator.random() < 0.3:
+        coarse = torch.randn(1, 1, generator.integers(3, 7), generator.integers(5, 12))
+        bands = torch.exp(
+            -((functional.interpolate(coarse, (side, side), mode="bicubic")[0] / generator.uniform(0.3, 0.9)) ** 2)
+        )
+        colour = torch.tensor([generator.uniform(1, 2.5), 1, generator.random()])[:, None, None]
+        image = image + (bands - bands.mean()) * colour * generator.uniform(0, 1.2)
+    return image * shown
 
 
 def _rephotographed(image: Tensor, generator: np.random.Generator) -> Tensor:
