@@ -63,9 +63,9 @@ def slice_by_slice(located, networks):
     return pipeline.Tracked(located.scan, located.upright, tuple(lines), searched=True)
 
 
-def own_plane_only(scan, planes):
+def own_plane_only(scan, planes, sampler):
     """Every view, and each of its neighbours, is the section's own plane."""
-    own = patches.patches_along(scan, planes)[:1, :, [PATCH_CONTEXT // 2] * PATCH_CONTEXT]
+    own = patches.patches_along(scan, planes, sampler=sampler)[:1, :, [PATCH_CONTEXT // 2] * PATCH_CONTEXT]
     return np.repeat(own, len(patches.VIEWS), axis=0)
 
 

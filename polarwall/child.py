@@ -11,6 +11,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any, TypeVar
 
+from polarwall.process import collect_garbage_less_often
+
 Result = TypeVar("Result")
 
 
@@ -55,6 +57,7 @@ def _listen(requests: IO[bytes], calls: SimpleQueue) -> None:
 
 
 def _serve() -> None:
+    collect_garbage_less_often()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to answer.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.

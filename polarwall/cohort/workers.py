@@ -26,7 +26,7 @@ except ModuleNotFoundError as error:
     raise InputError('A batch needs Dask. In a clone of polarwall, run: pip install ".[batch]"') from error
 
 WORKER_BYTES = 2 * 10**9
-CONNECTING_S = 10
+CONNECTING_S = 30  # A scheduler that was started just now may need that long.
 ATTEMPTS = 2  # The first crash may have been another program's fault, as when memory runs out.
 ONE_THREAD = dict.fromkeys([LIMIT, "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 CRASH = "It ended the process that worked on it, more than once. Check the memory, or try `polarwall analyze` on it."

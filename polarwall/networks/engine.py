@@ -89,13 +89,13 @@ def open_session(path: Path, model: bytes) -> onnxruntime.InferenceSession:
         raise InputError(f"{path} is damaged. Export the bundle again, or reinstall polarwall.") from error
 
 
-def runner_of(session: onnxruntime.InferenceSession) -> Network:
+def runner_of(session: onnxruntime.InferenceSession, values_at_once: int = VALUES_AT_ONCE) -> Network:
     names = [each.name for each in session.get_inputs()]
 
     def run(*arrays: Array) -> Array:
         return session.run(None, dict(zip(names, arrays, strict=True)))[0]
 
-    return in_batches(run, VALUES_AT_ONCE, in_threads)
+    return in_batches(run, values_at_once, in_threads)
 
 
 def in_batches(run: Network, values_at_once: int, spread: Callable[..., Iterable[Array]] = map) -> Network:

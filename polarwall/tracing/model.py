@@ -41,4 +41,5 @@ def _load(path: Path, written_ns: int) -> Model:
     if "tiles" not in facts:
         raise InputError(f"{path} is not a tracing network. Export it again with tracing.yaml.")
     tiles, digest = Tiles(**json.loads(facts["tiles"])), hashlib.sha256(content).hexdigest()
-    return Model(runner_of(session), tiles, float(facts["threshold"]), facts["trained_on"], digest)
+    network = runner_of(session, values_at_once=1)  # A patch for each thread: a few tips ask for only a few.
+    return Model(network, tiles, float(facts["threshold"]), facts["trained_on"], digest)

@@ -15,7 +15,7 @@ RAYS = {2: 25, 3: 80}
 NEIGHBOURS = 6  # Rays that a maximum must exceed.
 SURE_RIDGE = 0.62
 RING_PIXELS, RING_SHARE = 2.0, 0.6
-FALL_OFF = 0.35  # The most ridge on that ring, as a share of the axis's.
+FALL_OFF = 0.45  # The most ridge on that ring, as a share of the axis's.
 _RING = ray_directions(12)
 
 

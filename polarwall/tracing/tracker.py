@@ -12,11 +12,11 @@ from polarwall.tracing.probes import centred, half_ellipse, maxima_ahead, on_tub
 
 STEP_PIXELS, STEP_SHARE = 2.8, 0.7  # A step: this much, and this share of the radius.
 CLAIM_PIXELS, CLAIM_SHARE = 1.6, 0.35  # Likewise, how far around itself a track claims the image.
-FAINTEST_RIDGE = 0.1
-BACKGROUND_BELOW = 0.08
+FAINTEST_RIDGE = 0.05
+BACKGROUND_BELOW = 0.04
 BRANCH_ABOVE = 0.2
 GAP_PIXELS, GAP_TRIES = 3.5, 4  # A tip that finds nothing looks this much further, this many times,
-GAP_COSINE = 0.85  # for a vessel that lies this nearly ahead and runs the same way.
+GAP_COSINE = 0.78  # for a vessel that lies this nearly ahead and runs the same way.
 SEEDS_APART = 32
 BESIDE_PIXELS = 11.0  # A vessel whose ridge comes this near a track's edge may be its branch.
 

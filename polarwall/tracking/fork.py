@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from polarwall.artery import Name
-from polarwall.centreline import WALKED_SCORE, Centreline
+from polarwall.centreline import DOUBTFUL_SCORE, WALKED_SCORE, Centreline
 from polarwall.geometry import Array, unit
 from polarwall.networks.engine import Networks
 from polarwall.resampling import sample_at
@@ -46,17 +46,27 @@ def settled_fork(main: Centreline, external: Centreline, scan: Scan, networks: N
     named = main.apex_mm if main.apex_mm is not None else main.points_mm[-1 if main.names[0] == Name.CCA else 0]
     detected = float(named @ up)
     descent = _descend(main, external, detected, scan, networks)
+    if not (descent.septum_mm < 0).any():
+        return _unmet(main, external, up)
     below_detected = np.tanh((detected - descent.heights_mm) / DETECTOR_SPREAD_MM)
     overlap = np.tanh((SEPTUM_MM - descent.septum_mm) / SEPTUM_SPREAD_MM)
     joined = step * (BASE + OVERLAP * overlap + BRIGHTNESS * descent.brightness + DETECTOR * below_detected)
-    if not (descent.septum_mm < 0).any():  # They never met, so one was another vessel, or the scan ends first.
-        beyond = (external.points_mm @ up > detected) | (main.names[0] != Name.CCA)
-        return [main, external.at(np.flatnonzero(beyond))] if beyond.any() else [main]
     places = descent.heights_mm[0] + step * (0.5 - np.arange(len(joined) + 1))
     height = float(places @ softmax(np.append(np.cumsum(joined[::-1])[::-1], 0)))
     apex = named + (height - detected) * up
     lines = [_regrown(line, descent, branch, apex, up) for branch, line in enumerate((main, external))]
     return [line for line in lines if len(line.points_mm)]
+
+
+def _unmet(main: Centreline, external: Centreline, up: Array) -> list[Centreline]:
+    """Either the scan ends above the bifurcation, or a branch is another vessel, and nothing says which."""
+    if main.names[0] != Name.CCA:
+        return [main, external]
+    common = np.equal(main.names, Name.CCA)
+    beyond = np.flatnonzero(external.points_mm @ up > (main.points_mm[common] @ up).max() + 1e-3)
+    main = replace(main, scores=np.where(common, main.scores, np.minimum(main.scores, DOUBTFUL_SCORE)))
+    external = replace(external, scores=np.minimum(external.scores, DOUBTFUL_SCORE))
+    return [main, external.at(beyond)] if len(beyond) else [main]
 
 
 def _descend(main: Centreline, external: Centreline, detected_mm: float, scan: Scan, networks: Networks) -> Descent:

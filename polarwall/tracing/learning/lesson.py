@@ -51,7 +51,7 @@ def _other_eye(image: Tensor, targets: Tensor, generator: np.random.Generator) -
         wide = (targets[Map.RADIUS] - REFLEX_RADIUS).clamp(0, 1)
         image = image * (1 - generator.uniform(0.2, 1) * targets[Map.RIDGE] * wide)
     if generator.random() < 0.3:
-        coarse = torch.randn(1, 1, generator.integers(3, 7), generator.integers(5, 12))
+        coarse = torch.randn(1, 1, *generator.integers((3, 5), (7, 12)).tolist())
         bands = torch.exp(
             -((functional.interpolate(coarse, (side, side), mode="bicubic")[0] / generator.uniform(0.3, 0.9)) ** 2)
         )
