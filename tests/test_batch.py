@@ -131,10 +131,18 @@ def test_only_what_changed_is_done_again_and_corrections_go_stale_instead(tmp_pa
 
     for path in (tmp_path / "in").rglob("*"):
         path.touch()
+    (tmp_path / "in" / "c" / "Thumbs.db").write_text("x")
     (studies / "a" / "report.html").unlink()
     exam(tmp_path / "in" / "d")
     assert fresh(tmp_path) == ["a", "d"]
     assert by_study(tmp_path / "out", "arteries", "status")["c"] == "reviewed"
+
+    (tmp_path / "in" / "c").rename(tmp_path / "in" / "moved")
+    fresh(tmp_path)
+    assert {(row["study"], row["status"]) for row in table(tmp_path / "out", "arteries") if row["path"] == "moved"} == {
+        ("c", "reviewed")
+    }
+    (tmp_path / "in" / "moved").rename(tmp_path / "in" / "c")
 
     for name in "bc":
         shutil.rmtree(tmp_path / "in" / name)
@@ -172,6 +180,9 @@ def test_a_tree_is_split_into_exams_however_they_are_stored(tmp_path):
     shutil.make_archive(root / "z", "zip", exam(tmp_path / "packed", PatientID="ANON", StudyDate="20230101"))
     for name in ("v.nii.gz", "v_labels.nii.gz"):
         nibabel.save(nibabel.Nifti1Image(neck(1).voxels, neck(1).affine * [[-1], [-1], [1], [1]]), root / name)
+    polarwall.analyze(polarwall.read(root / "site" / "x")).save(root / "site" / "x")
+    (root / "p1" / "2022.tar").touch()
+    (root / "p1" / "2023").symlink_to(tmp_path / "gone")
     (root / "empty").mkdir()
     (root / "loop").symlink_to(root)
     mixed = [image for each in "ab" for image in classic(neck(1), StudyInstanceUID=new_uid(each))]
@@ -186,7 +197,7 @@ def test_a_tree_is_split_into_exams_however_they_are_stored(tmp_path):
             "z",
             "v",
         }
-        assert {study.name for study, _ in result.failures} == {"empty", "mixed"}
+        assert {study.name for study, _ in result.failures} == {"empty", "mixed", "p1_2022.tar", "p1_2023"}
     assert by_study(root / "results", "changes", "baseline_study") == {"p1_2021": "p1_2020"}
 
 
@@ -222,3 +233,29 @@ def test_files_that_a_batch_did_not_write_are_left_alone(tmp_path):
     assert ran.returncode == 3
     assert "--overwrite" in by_study(tmp_path / "out", "failures", "cause")["a"]
     assert results_in(tmp_path / "out" / "studies" / "a") == before
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["P,base,2024-10-15", "P,m24,2026-10-15", "P,m12,2025/9/1"], [("a", "c", "0.8789"), ("c", "b", "1.1198")]),
+        (["P,base,20240301", "P,later,20250301", "P,later,20260301"], [("a", "b", "0.9993"), ("b", "c", "0.9993")]),
+        (["P,base,01/03/2024", "P,6 months,01/09/2024", "P,1 year,"], [("a", "b", ""), ("b", "c", "")]),
+        (["P,v10,", "P,v2,", "P,Baseline,"], [("c", "b", "0.0"), ("b", "a", "0.0")]),
+        (["#N/A,1,", "#N/A,2,", "Q,1,"], []),
+    ],
+)
+def test_visits_are_ordered_and_dated_as_the_manifest_means(three, rows, expected):
+    lines = [f"{name},{row},NA" for name, row in zip("abc", rows, strict=True)]
+    (three / "list.csv").write_text("\n".join(["path,subject,visit,date,series", *lines]))
+    assert not batch(three / "list.csv", three / "out", workers=1).failures
+    pairs = [(row["baseline_study"], row["study"], row["years"]) for row in table(three / "out", "changes")]
+    assert list(dict.fromkeys(pairs)) == expected
+
+
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    root = tmp_path_factory.mktemp("three")
+    for name in "abc":
+        exam(root / name)
+    return root

@@ -13,9 +13,8 @@ from polarwall.cohort.study import Study
 from polarwall.comparison.filed import filed
 from polarwall.errors import InputError
 from polarwall.networks.engine import load_networks
-from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination
+from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination, is_corrected
 from polarwall.pipeline import analyze
-from polarwall.reading import read
 from polarwall.settings import Settings
 
 STUDIES = "studies"
@@ -41,7 +40,7 @@ class Recipe:
 def work_on(study: Study, recipe: Recipe) -> Outcome:
     if study.problem:
         return Failure(Fault.REFUSED, study.problem)
-    folder, source = recipe.folder(study), Input(study.path, study.known.get("series"), recipe.output)
+    folder, source = recipe.folder(study), Input(study.path, study.known.get("series"), recipe.settings, recipe.output)
     if not folder.parent.is_dir():
         raise InputError(f"This worker cannot see {recipe.output}. Write to a disk that all workers share.")
     if results := _results_in(folder):
@@ -57,15 +56,22 @@ def work_on(study: Study, recipe: Recipe) -> Outcome:
     return _analysed(study, recipe, source)
 
 
+def corrected_elsewhere(studies: list[Study], recipe: Recipe) -> dict[str, str]:
+    """The names of corrected results that no study has any more, as after a move, by their scans' fingerprints."""
+    names = {study.name for study in studies}
+    others = (folder for folder in sorted((recipe.output / STUDIES).iterdir()) if folder.name not in names)
+    return {
+        found: each.name for each in others if (found := read_stamp(each).get("fingerprint")) and is_corrected(each)
+    }
+
+
 def _analysed(study: Study, recipe: Recipe, source: Input) -> Measured:
     folder, networks = recipe.folder(study), load_networks(recipe.bundle, recipe.device)
     if (__version__, networks.weights.sha256) != (recipe.version, recipe.weights_sha256):
         raise InputError("This worker has another polarwall, or other weights. Install the same on every machine.")
     check_destination(folder, recipe.overwrite or (folder / STAMP).exists())
-    listing = source.listing  # Before reading, so that a change meanwhile is seen next time.
-    scan = read(study.path, source.series, recipe.settings)
-    stamp = {"listing": listing, "contents": source.contents}
-    analysis = analyze(scan, settings=recipe.settings, bundle=networks)
+    stamp = {"listing": source.listing, "contents": source.contents}  # In this order, a change meanwhile is not missed.
+    analysis = analyze(source.scan, settings=recipe.settings, bundle=networks)
     write_stamp(folder, {})  # A run that stops here has claimed the folder, but vouches for nothing in it.
     analysis.save(folder, overwrite=True)
     results = json.loads((folder / RESULTS).read_bytes())
@@ -96,4 +102,13 @@ def _measured(
 ) -> Measured:
     arteries = tuple({"side": each["side"], "artery": each["artery"]} | each["summary"] for each in results["arteries"])
     scan = {name: results["scan"][name] for name in SCAN_FACTS}
-    return Measured(status, fresh, outdated, scan, tuple(results["warnings"]), arteries, filed(folder))
+    return Measured(
+        status,
+        fresh,
+        outdated,
+        scan,
+        results["scan"]["fingerprint"],
+        tuple(results["warnings"]),
+        arteries,
+        filed(folder),
+    )

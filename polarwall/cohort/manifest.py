@@ -12,6 +12,7 @@ from polarwall.reading.sheets import read_sheet
 
 MAX_BYTES = 100_000_000
 KNOWN = ("subject", "visit", "date", "series")
+BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "#ref!", "#value!")
 
 
 def listed_studies(manifest: Path) -> Iterator[Study]:
@@ -27,7 +28,7 @@ def listed_studies(manifest: Path) -> Iterator[Study]:
             raise InputError(f"{place} ends a cell that runs over other rows. Close the quote that opens it.")
         pairs = list(zip_longest(columns, cells[: len(columns)], fillvalue=""))
         typed = dict(pairs)["path"]
-        known = {column: cell for column, cell in pairs if column in KNOWN and cell}
+        known = {column: cell for column, cell in pairs if column in KNOWN and cell.casefold() not in BLANKS}
         if re.fullmatch(r"\d+[.,]0+", known.get("series", "")):  # As a column with blanks comes out of pandas.
             known["series"] = known["series"].rstrip("0")[:-1]
         shown = typed.strip('"').replace("\\", "/")

@@ -40,6 +40,7 @@ class Measured:
     fresh: bool  # Whether this run analysed it.
     outdated: tuple[str, ...]  # What has changed since a stale study was analysed.
     scan: dict[str, Any]
+    fingerprint: str
     warnings: tuple[str, ...]
     arteries: tuple[dict[str, Any], ...]  # A side, a name and a summary each, as in results.json.
     filed: Filed | None
@@ -69,9 +70,9 @@ def caught(function: Callable[..., Result], *arguments: object) -> Result | Fail
     try:
         return function(*arguments)
     except InputError as error:
-        return Failure(Fault.REFUSED, str(error))
+        return Failure(Fault.REFUSED, str(error).replace("--series", "a manifest's series column"))
     except NoArteryError as error:
-        return Failure(Fault.NO_ARTERY, str(error))
+        return Failure(Fault.NO_ARTERY, str(error).replace("with --centres", "in `polarwall review`"))
     except OSError as error:
         return Failure(Fault.REFUSED, f"Cannot use {error.filename}: {error.strerror}. Check the disk.")
     except Exception as error:

@@ -1,5 +1,6 @@
 """What the command line shows of a batch: a bar on a terminal, and a line for each study in a log."""
 
+import logging
 from collections import Counter
 from pathlib import Path
 
@@ -26,6 +27,8 @@ class Display:
         )
 
     def __enter__(self) -> "Display":
+        for name in ("distributed", "tornado"):  # They would log a traceback for each connection that is lost.
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self.bar.start()
         return self
 

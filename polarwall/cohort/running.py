@@ -5,13 +5,13 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from polarwall.cohort.jobs import STUDIES, Recipe, work_on
+from polarwall.cohort.jobs import STUDIES, Recipe, corrected_elsewhere, work_on
 from polarwall.cohort.manifest import listed_studies
-from polarwall.cohort.outcomes import Outcome
+from polarwall.cohort.outcomes import Measured, Outcome, Status
 from polarwall.cohort.study import Study, named
 from polarwall.cohort.tree import found_studies
 from polarwall.cohort.visits import changes, intervals
-from polarwall.cohort.workers import connected, each_done
+from polarwall.cohort.workers import Client, connected, each_done
 from polarwall.cohort.writing import FILES, Cohort, contents
 from polarwall.errors import InputError
 from polarwall.networks.engine import load_networks
@@ -20,6 +20,7 @@ from polarwall.outputs.folder import Folder
 from polarwall.settings import STUDY_TIMEOUT_S, Device, Settings
 
 Place = str | PathLike[str]
+Done = Callable[[Study, Outcome | None], object]
 
 
 def batch(
@@ -34,7 +35,7 @@ def batch(
     timeout_s: float = STUDY_TIMEOUT_S,
     overwrite: bool = False,
     begin: Callable[[str, int | None], object] = lambda stage, count: None,
-    done: Callable[[Study, Outcome | None], object] = lambda study, outcome: None,
+    done: Done = lambda study, outcome: None,
 ) -> Cohort:
     """`cohort` is a folder or a manifest. `workers` counts only without a `scheduler`.
 
@@ -51,11 +52,7 @@ def batch(
     with connected(workers, scheduler) as client:
         _make_folder(recipe.output / STUDIES)
         begin("Analysing" if client.nthreads() else "Waiting for workers, then analysing", len(studies))
-        outcomes = {}
-        for index, outcome in each_done(client, work_on, [(study, recipe) for study in studies], timeout_s):
-            outcomes[index] = outcome
-            done(studies[index], outcome)
-        result = Cohort([(study, outcomes[index]) for index, study in enumerate(studies)])
+        result = _analysed(client, studies, recipe, timeout_s, done)
 
         pairs, rows = list(intervals(result.measured)), {}
         jobs = [(recipe.folder(p.baseline.study), recipe.folder(p.follow_up.study), p.years) for p in pairs]
@@ -66,6 +63,20 @@ def batch(
     result = replace(result, changes=[(pair, rows[index]) for index, pair in enumerate(pairs)])
     tables.publish(contents(result, recipe, weights), lambda: _check(cohort, tables))
     return result
+
+
+def _analysed(client: Client, studies: list[Study], recipe: Recipe, timeout_s: float, done: Done) -> Cohort:
+    """A study whose scan was corrected under another name takes that name, and so keeps its corrections."""
+    corrected, outcomes, renamed = corrected_elsewhere(studies, recipe), {}, []
+    for index, outcome in each_done(client, work_on, [(study, recipe) for study in studies], timeout_s):
+        outcomes[index] = studies[index], outcome
+        if isinstance(outcome, Measured) and outcome.status == Status.AUTOMATIC and outcome.fingerprint in corrected:
+            renamed.append((index, replace(studies[index], name=corrected[outcome.fingerprint])))
+        done(studies[index], outcome)
+    for place, outcome in each_done(client, work_on, [(study, recipe) for _, study in renamed], timeout_s):
+        index, study = renamed[place]
+        outcomes[index] = study, outcome
+    return Cohort([outcomes[index] for index in range(len(studies))])
 
 
 def _check(cohort: Path, tables: Folder) -> None:

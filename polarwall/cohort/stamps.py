@@ -2,55 +2,61 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from polarwall.reading import read
 from polarwall.reading.damage import printable, refusing_damage
 from polarwall.reading.files import paths_in
 from polarwall.reading.payload import data_file
 from polarwall.reading.volumes import ITK_READERS
+from polarwall.scan import Scan
+from polarwall.settings import Settings
 
 STAMP = "input.json"
 
 
 @dataclass(frozen=True)
 class Input:
-    """Sizes and times say cheaply that nothing changed. Contents decide when they differ, as after a copy."""
+    """The files' sizes and times say cheaply that nothing changed. Where they differ, the scan itself decides."""
 
     path: Path
     series: str | None
+    settings: Settings
     output: Path  # The batch's, which may lie inside.
 
     @cached_property
+    def scan(self) -> Scan:
+        return read(self.path, self.series, self.settings)
+
+    @cached_property
     def listing(self) -> str:
+        paths = {path for path in paths_in(self.path) if self.output not in path.parents}
         with refusing_damage(printable(self.path)):
-            states = [(path, path.stat()) for path in self._files]
-        return self._digest(f"{path} {state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}" for path, state in states)
+            if self.path.suffix.lower() in ITK_READERS and self.path.is_file():
+                paths |= set(filter(Path.is_file, [data_file(self.path)]))
+            states = [(str(path), path.stat()) for path in sorted(paths)]
+        files = [(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states]
+        return hashlib.sha256(ascii([self.series, self.settings.series, files]).encode()).hexdigest()
 
     @cached_property
     def contents(self) -> str:
-        return self._digest(map(_sha256, self._files))
+        """Of the voxels, and of the headers that the outputs take anything from."""
+        scan, images = self.scan, self.scan.source.images
+        headers = [str(element.value) for image in images[:1] for element in image]
+        facts = [scan.affine.tolist(), replace(scan.source, images=()), headers, [i.SOPInstanceUID for i in images]]
+        digest = hashlib.sha256(ascii(facts).encode())
+        for plane in scan.voxels.T:
+            digest.update(np.ascontiguousarray(plane).data)
+        return digest.hexdigest()
 
     def matches(self, stamp: dict[str, Any]) -> bool:
         return self.listing == stamp.get("listing") or self.contents == stamp.get("contents")
-
-    @cached_property
-    def _files(self) -> list[Path]:
-        paths = [path for path in paths_in(self.path) if self.output not in path.parents]
-        with refusing_damage(printable(self.path)):
-            detached = (
-                [data_file(self.path)] if self.path.suffix.lower() in ITK_READERS and paths == [self.path] else []
-            )
-        return [path for path in paths if path == self.path or not path.name.startswith(".")] + [
-            path for path in detached if path != self.path and path.is_file()
-        ]
-
-    def _digest(self, parts: Iterable[str]) -> str:
-        return hashlib.sha256(ascii([self.series, *sorted(parts)]).encode()).hexdigest()
 
 
 def read_stamp(folder: Path) -> dict[str, Any]:
@@ -62,8 +68,3 @@ def read_stamp(folder: Path) -> dict[str, Any]:
 def write_stamp(folder: Path, stamp: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / STAMP).write_text(json.dumps(stamp) + "\n", encoding="utf-8")
-
-
-def _sha256(path: Path) -> str:
-    with refusing_damage(printable(path)), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -18,6 +18,8 @@ from polarwall.reading.volumes import is_volume
 
 DICOM_SUFFIXES = (".dcm", ".ima")
 IGNORED = (".", "__MACOSX", "DICOMDIR", "labelsTr", "labelsTs")
+ARCHIVES = (".tar", ".tar.gz", ".tgz", ".7z", ".rar")
+PACKED = "Of archives, only zip is read. Unpack it."
 MIXED = "It holds the files of several exams. Give each exam a folder of its own, or list its series in a manifest."
 EMPTY = "It holds no DICOM, zip, NIfTI, NRRD or MetaImage scan."
 
@@ -49,22 +51,22 @@ def _search(folder: Path, above: set[Path], top: bool = False) -> list[_Found]:
             files, folders = [each for each in entries if each.is_file()], [each for each in entries if each.is_dir()]
     except InputError as error:
         return [_Found(folder, problem=str(error))]
+    names = {each.name for each in files}
+    if BATCH in names:
+        return []
     whole = {path for path in files if is_volume(path) or path.suffix.lower() == ".zip"}
-    broken = sorted(set(entries) - {*files, *folders})  # Such as links to a disk that is not there.
-    found = [_Found(path) for path in sorted(whole) if not is_label_map(path)] + [
-        _Found(path) for path in broken if top
-    ]
+    found = [_Found(path) for path in sorted(whole) if not is_label_map(path)]
+    found += [_Found(path) for path in sorted(set(entries) - {*files, *folders})]  # Such as links to a missing disk.
+    found += [_Found(path, problem=PACKED) for path in files if path.name.lower().endswith(ARCHIVES)]
     found += _dicom_in(folder, [path for path in files if path not in whole])
     for inner in folders:
-        if inner.resolve() not in above and not _holds_results(inner):
-            found += _search(inner, above | {inner.resolve()}) or ([_Found(inner, problem=EMPTY)] if top else [])
+        if inner.resolve() not in above and not (RESULTS in names and inner.name == "dicom"):
+            found += _search(inner, above | {inner.resolve()}) or _empty(inner) * top
     return _joined(folder, found)
 
 
-def _holds_results(folder: Path) -> bool:
-    with suppress(OSError):
-        return (folder / BATCH).exists() or ((folder / RESULTS).exists() and (folder / "sections.csv").exists())
-    return False
+def _empty(folder: Path) -> list[_Found]:
+    return [] if (folder / BATCH).exists() or (folder / RESULTS).exists() else [_Found(folder, problem=EMPTY)]
 
 
 def _dicom_in(folder: Path, files: list[Path]) -> list[_Found]:

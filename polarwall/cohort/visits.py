@@ -3,9 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +19,20 @@ from polarwall.outputs.saved import read_results
 DAYS_A_YEAR = 365.25
 FEWEST_DAYS = 30  # Between closer visits, a yearly rate would only multiply noise.
 MOST_UNNAMED_VISITS = 12  # An ID that more studies share is an anonymiser's.
+LOOKING_BACK = 100  # Scans of one subject.
+FIRST_VISITS = ("base", "screen")
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
 class Visit:
     study: Study
     measured: Measured
+    day: date | None = None  # `intervals` fills it in.
 
     @property
-    def day(self) -> date | None:
-        typed, filed = self.study.known, self.measured.filed
-        return day_of(typed.get("date", "")) or day_of(typed.get("visit", "")) or (filed.day if filed else None)
+    def label(self) -> str:
+        return self.study.known.get("visit", "").casefold()
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,13 @@ class Interval:
 
 
 def intervals(visits: Iterable[Visit]) -> Iterator[Interval]:
-    """From each visit to the next. Where a visit has several scans, those of one contrast are paired."""
-    for own in _subjects(visits):
-        for earlier, later in pairwise(_in_order(own)):
-            pairs = [Interval(*pair) for pair in product(earlier, later)]
-            alike = [p for p in pairs if p.baseline.measured.scan["contrast"] == p.follow_up.measured.scan["contrast"]]
-            yield from alike or pairs[:1]
+    """To each scan from the latest of its contrast at an earlier visit. Failing that, from one that says why not."""
+    for own in map(_in_order, _subjects(visits)):
+        for index, later in enumerate(own):
+            earlier = [each for each in own[max(index - LOOKING_BACK, 0) : index] if not _one_visit(each, later)]
+            alike = [each for each in earlier if each.measured.scan["contrast"] == later.measured.scan["contrast"]]
+            if alike or (earlier and (earlier[-1].label, earlier[-1].day) != (later.label, later.day)):
+                yield Interval((alike or earlier)[-1], later)
 
 
 def changes(baseline: Path, follow_up: Path, years: float | None) -> list[dict[str, Any]]:
@@ -58,7 +61,7 @@ def changes(baseline: Path, follow_up: Path, years: float | None) -> list[dict[s
     comparison = compared(read_results(baseline), read_results(follow_up), baseline, follow_up)
     warnings = list(comparison.warnings)
     if years is None:
-        warnings.append("No yearly change is given without both dates. Add a date column, written as 2024-01-31.")
+        warnings.append("A date is missing or not year first, so check the order. Write a date column as 2024-01-31.")
     elif years * DAYS_A_YEAR < FEWEST_DAYS:
         warnings.append(f"No yearly change is given for visits under {FEWEST_DAYS} days apart.")
         years = None
@@ -77,6 +80,14 @@ def changes(baseline: Path, follow_up: Path, years: float | None) -> list[dict[s
     return rows
 
 
+def _one_visit(first: Visit, second: Visit) -> bool:
+    return (
+        bool(first.label)
+        and first.label == second.label
+        and (Interval(first, second).years or 0) * DAYS_A_YEAR < FEWEST_DAYS
+    )
+
+
 def _subjects(visits: Iterable[Visit]) -> Iterator[list[Visit]]:
     """By the manifest's subject or, failing that, by a patient ID that does not look like a stand-in."""
     stated, unnamed = defaultdict(list), defaultdict(list)
@@ -85,20 +96,23 @@ def _subjects(visits: Iterable[Visit]) -> Iterator[list[Visit]]:
             stated[subject.casefold()].append(visit)
         elif (filed := visit.measured.filed) and filed.numbered:
             unnamed[filed.patient].append(visit)
-    yield from stated.values()
-    for own in unnamed.values():
+    yield from map(_dated, stated.values())
+    for own in map(_dated, unnamed.values()):
         if len(own) <= MOST_UNNAMED_VISITS and len({visit.day for visit in own} - {None}) == len(own):
             yield own
 
 
-def _in_order(own: list[Visit]) -> list[list[Visit]]:
-    """The scans of each visit: by date, or else by the numbers in the visits' names, or else as they were listed."""
-    by_name: dict[str, list[Visit]] = defaultdict(list)
-    for visit in own:
-        by_name[visit.study.known.get("visit", visit.study.shown).casefold()].append(visit)
-    days = {name: scans[0].day for name, scans in by_name.items()}
-    numbers = {name: [*map(float, re.findall(r"\d+(?:\.\d+)?", name))] for name in by_name}
-    order: dict[str, Any] = numbers if len({*map(tuple, numbers.values())}) == len(numbers) else dict.fromkeys(days, 0)
-    if all(days.values()):
-        order = {name: (days[name], order[name]) for name in days}
-    return [by_name[name] for name in sorted(by_name, key=order.__getitem__)]
+def _dated(own: list[Visit]) -> list[Visit]:
+    """All from the manifest or all from DICOM, whose dates an anonymiser may have shifted."""
+    typed = [day_of(visit.study.known.get("date", visit.label)) for visit in own]
+    if any(typed) or any("date" in visit.study.known for visit in own):
+        return [replace(visit, day=day) for visit, day in zip(own, typed, strict=True)]
+    return [replace(visit, day=visit.measured.filed.day if visit.measured.filed else None) for visit in own]
+
+
+def _in_order(own: list[Visit]) -> list[Visit]:
+    """By date, or else by the number in names that differ only in that, or else as they were listed."""
+    numbered = [visit for visit in own if not visit.label.startswith(FIRST_VISITS)]
+    if len({NUMBER.sub("0", visit.label) for visit in numbered}) == 1:
+        own = sorted(own, key=lambda v: (not v.label.startswith(FIRST_VISITS), [*map(float, NUMBER.findall(v.label))]))
+    return sorted(own, key=lambda visit: visit.day or date.min) if all(visit.day for visit in own) else own

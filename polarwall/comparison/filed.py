@@ -1,6 +1,7 @@
 """Whom and when a result is filed under. Only its DICOM outputs know."""
 
 import hashlib
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -10,6 +11,8 @@ from pydicom import config, dcmread
 
 from polarwall.errors import InputError
 from polarwall.reading.damage import refusing_damage
+
+DAY = re.compile(r"(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d))(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -30,5 +33,6 @@ def filed(folder: Path) -> Filed | None:
 def day_of(text: str) -> date | None:
     """Only with the year first, since 01/02/2024 is two different days."""
     with suppress(ValueError):
-        return date.fromisoformat(str(text)[:10].replace("/", "-"))
+        if found := DAY.match(str(text)):
+            return date(*map(int, filter(None, found.groups())))
     return None

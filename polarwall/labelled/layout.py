@@ -17,7 +17,7 @@ from polarwall.simulation.files import TRUTH
 
 SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
 SEG_CLASSES, MR_CLASSES = (b"66.4", b"66.7"), (b"4", b"4.1", b"4.4")
-LABEL_WORDS = re.compile(r"[-_. ]?(label|(?<![a-z])(seg|mask))[a-z]*", re.IGNORECASE)
+LABEL_WORDS = re.compile(r"[-_. ]?(label[a-z]*|(?<![a-z])(seg(ment[a-z]*)?|mask)s?(?![a-z]))", re.IGNORECASE)
 VOLUME_SUFFIX = re.compile(r"(_0000)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)  # With nnU-Net's channel.
 
 

@@ -26,7 +26,7 @@ def check_destination(path: str | PathLike[str], overwrite: bool) -> None:
     earlier = folder.files()
     if folder.path / RESULTS not in earlier and set(folder.path.glob("dicom/[!.]*")) - set(earlier):
         raise InputError(f"{folder.path / 'dicom'} holds other files, which may be the input. Choose another folder.")
-    if folder.path / JOURNAL in earlier or _is_reviewed(folder.path / RESULTS):
+    if is_corrected(folder.path):
         raise InputError(
             f"{folder.path} holds a reader's corrections, which are never overwritten. "
             "Choose another folder, or go on with them in `polarwall review`."
@@ -34,9 +34,11 @@ def check_destination(path: str | PathLike[str], overwrite: bool) -> None:
     folder.check(overwrite)
 
 
-def _is_reviewed(results: Path) -> bool:
+def is_corrected(folder: Path) -> bool:
+    """Whether a reader has begun or finished a review there."""
+    results = folder / RESULTS
     try:
-        return bool(json.loads(results.read_bytes())["review"])
+        return (folder / JOURNAL).is_file() or bool(json.loads(results.read_bytes())["review"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return False
     except OSError as error:
