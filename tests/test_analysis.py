@@ -136,7 +136,7 @@ def test_sections_in_a_3d_scan_lie_a_millimetre_apart_across_the_artery():
     analysis = analyze(scan)
     for carotid in neck.carotids:
         sections = sections_of(analysis, carotid.side)
-        assert np.diff([s.position_mm for s in sections]) == pytest.approx(1, abs=0.06)
+        assert np.diff([s.position_mm for s in sections]) == pytest.approx(1, abs=0.1)  # Chords, at a bend.
         assert np.median(off_centreline_mm(analysis, carotid)) < 0.3
         cosines = [s.normal @ carotid.main.tangent_at(s.centre_mm[2]) for s in sections]
         assert np.median(cosines) > np.cos(np.radians(5))

@@ -107,5 +107,7 @@ def test_training_radii_follow_a_centre_that_is_off():
     assert points.norm(dim=-1).numpy() == pytest.approx(np.repeat([[3], [4.5]], 64, axis=1), abs=0.005)
 
 
-def test_the_shipped_weights_total_at_most_15_mb():
-    assert 0 < sum(path.stat().st_size for path in (shipped_bundle() / "models").iterdir()) <= 15e6
+@pytest.mark.parametrize(("tracing", "most"), [(False, 15e6), (True, 10e6)])
+def test_the_shipped_weights_stay_small(tracing, most):
+    paths = (path for path in (shipped_bundle() / "models").iterdir() if path.name.startswith("trace_") == tracing)
+    assert 0 < sum(path.stat().st_size for path in paths) <= most

@@ -14,6 +14,7 @@ from polarwall.tracking.tree import CCA, ICA, Tree, best_tree, common_count
 
 WEAKEST_TRACK = 0.4  # Mean score over the slices that a track spans.
 WEAKER_SIDE = 0.75  # A side with less than this share of the other's strength is all in doubt,
+WEAKEST_SIDE = 0.5  # and with less than this is another vessel,
 PROOF_MM = 50.0  # unless this much of it was seen: no vein passes for a carotid for so long.
 SHORTEST_TRACK_MM = 10.0
 CLOSEST_SIDES_MM = 12.0  # Tracks nearer than this are one artery found twice.
@@ -36,11 +37,9 @@ def track(candidates: Candidates, networks: Networks) -> list[list[Centreline]]:
     sides = []
     for side, tree in trees.items():
         seen_mm = candidates.scores[tree.main].sum() * candidates.stack.grid.spacing_mm[0]
-        ceiling = (
-            DOUBTFUL_SCORE if strengths[side] < WEAKER_SIDE * max(strengths.values()) and seen_mm < PROOF_MM else 1
-        )
-        if strengths[side] >= WEAKEST_TRACK:
-            lines = _centrelines(candidates, side, tree)
+        share = 1 if seen_mm >= PROOF_MM else strengths[side] / max(*strengths.values(), WEAKEST_TRACK)
+        if strengths[side] >= WEAKEST_TRACK and share >= WEAKEST_SIDE:
+            lines, ceiling = _centrelines(candidates, side, tree), DOUBTFUL_SCORE if share < WEAKER_SIDE else 1
             sides.append([replace(line, scores=np.minimum(line.scores, ceiling)) for line in lines])
     return sides
 

@@ -15,6 +15,7 @@ RADIUS_WEIGHTS = {2: 0.1, 3: 0.6}
 BRANCH_WEIGHT = 0.03
 EXTRA_NOISE = 0.08  # In a volume: at most this share of the vessels' contrast.
 REFLEX_RADIUS = 2.0  # Pixels. Thinner vessels show none.
+BLANK_SHARE = 0.04
 LESIONS = 4  # In a patch that has any.
 
 
@@ -23,6 +24,7 @@ class TracingLesson:
         layers = torch.from_numpy(np.stack(records))
         image, targets, weight = layers[:, : -len(Map) - 1], layers[:, -len(Map) - 1 : -1], layers[:, -1]
         if image.dim() == 4:
+            layers[generator.random(len(layers)) < BLANK_SHARE, :-1] *= 1e-3  # Such as glare, or a plain surround.
             image = torch.stack(
                 [_rephotographed(_other_eye(*each, generator), generator) for each in zip(image, targets, strict=True)]
             )
@@ -49,7 +51,7 @@ def _other_eye(image: Tensor, targets: Tensor, generator: np.random.Generator) -
     shown, side = image[1:2] != 0, image.shape[-1]
     if generator.random() < 0.3:
         wide = (targets[Map.RADIUS] - REFLEX_RADIUS).clamp(0, 1)
-        image = image * (1 - generator.uniform(0.2, 1) * targets[Map.RIDGE] * wide)
+        image = image * (1 - generator.uniform(0.2, 0.75) * targets[Map.RIDGE] * wide)
     if generator.random() < 0.3:
         coarse = torch.randn(1, 1, *generator.integers((3, 5), (7, 12)).tolist())
         bands = torch.exp(
