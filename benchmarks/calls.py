@@ -124,7 +124,8 @@ def review(source, results, output):
 
     def work():
         shutil.rmtree(output, ignore_errors=True)
-        Session(Path(shutil.copytree(results, output)), polarwall.read(source), load_networks(), "reader").finish()
+        session = Session(Path(shutil.copytree(results, output)), polarwall.read(source), load_networks(), "reader")
+        session.finish(session.journal.last.revision)
 
     return warm(work)
 

@@ -15,8 +15,9 @@ from pydicom.sr.codedict import codes
 if __name__ == "__main__":
     series, ready, output = map(Path, sys.argv[1:])
     slices = [*map(dcmread, sorted(series.iterdir()))]
-    voxels, labels = np.stack([each.pixel_array for each in slices]), np.load(ready)
-    assert voxels.shape == labels.shape
+    size = np.stack([each.pixel_array for each in slices]).size
+    labels = np.load(ready)
+    assert labels.size == size
     nibabel.Nifti1Image(labels.T, np.eye(4)).to_filename(output / "labels.nii.gz")
     kind = (codes.SCT.Tissue, codes.SCT.Artery, "MANUAL")
     segments = [highdicom.seg.SegmentDescription(index + 1, "part", *kind) for index in range(labels.max())]
