@@ -1,6 +1,6 @@
 """Times every feature through every interface, and three references: python benchmarks/speed.py [PART ...]
 
-The parts are analysis, features and cohort. Together they take about half an hour on two cores, and 10 GB of disk.
+The parts are analysis, features and cohort. Together they take about 20 minutes on two cores, and 10 GB of disk.
 They need the batch, review and torch extras; the Deploy application is timed if it is installed.
 """
 

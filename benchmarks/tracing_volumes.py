@@ -1,6 +1,6 @@
 """Traces simulated trees in 3D from one point each, and times that against evaluating the network everywhere.
 
-python benchmarks/tracing_volumes.py [--seed 2027] [--count 24] [--speed] [--no-start] [--bundle DIR]
+python benchmarks/tracing_volumes.py [--seed 2027] [--count 96] [--speed] [--no-start] [--bundle DIR]
 """
 
 import argparse
@@ -34,6 +34,9 @@ def accuracy(options, model):
     scores, lengths, dices, right_way = [], [], [], 0
     for number in range(options.count):
         subject, truth, mask = case(options.seed, number, 112, 700)
+        if len(truth.points) <= START:
+            print(f"Tree {number} did not grow.")
+            continue
         try:
             tracing = trace(subject, None if options.no_start else truth.points[START], model=model)
         except NoArteryError:
@@ -43,7 +46,7 @@ def accuracy(options, model):
         lengths.append(len(truth.points))
         dices.append(dice(tracing.mask, mask))
         right_way += tracing.vessels == (Vessels.DARK if number % 2 else Vessels.BRIGHT)
-    print(f"Dice {np.mean(dices):.3f}, bright or dark right in {right_way} of {options.count}")
+    print(f"Dice {np.mean(dices):.3f}, bright or dark right in {right_way} of {len(scores)}")
     print("found/false in each:", *(f"{each.found:.2f}/{each.false:.2f}" for each in scores))
     means = {name: np.average([vars(each)[name] for each in scores], weights=lengths) for name in vars(scores[0])}
     means["false"] = np.average([each.false for each in scores], weights=[each.length for each in scores])
@@ -81,7 +84,7 @@ def speed(options, model, length):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--count", type=int, default=24)
+    parser.add_argument("--count", type=int, default=96)
     parser.add_argument("--bundle", type=Path)
     parser.add_argument("--no-start", action="store_true", help="Let the tracker find its own start points.")
     parser.add_argument("--speed", type=int, nargs="*", metavar="LENGTH", help="Time trees this long, in 256³ voxels.")
