@@ -24,7 +24,7 @@ class TracingLesson:
         layers = torch.from_numpy(np.stack(records))
         image, targets, weight = layers[:, : -len(Map) - 1], layers[:, -len(Map) - 1 : -1], layers[:, -1]
         if image.dim() == 4:
-            layers[generator.random(len(layers)) < BLANK_SHARE, :-1] *= 1e-3  # Such as glare, or a plain surround.
+            layers[torch.rand(len(layers)) < BLANK_SHARE, :-1] *= 1e-3  # Such as glare, or a plain surround.
             image = torch.stack(
                 [_rephotographed(_other_eye(*each, generator), generator) for each in zip(image, targets, strict=True)]
             )
