@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from unittest.mock import patch
 
 import psutil
 from cohorts import by_study, exam, table
@@ -51,7 +52,7 @@ def test_a_cluster_finishes_with_the_same_numbers_though_a_worker_is_killed(tmp_
     for name in "abcdef":
         exam(tmp_path / "in" / name)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster:
+    with patch.dict(os.environ), LocalCluster(**options) as cluster:  # Dask sets OMP_NUM_THREADS and others.
         victims = [cluster.workers[0].pid]
 
         def kill_one(study, outcome):
