@@ -8,7 +8,7 @@ from pathlib import Path
 
 from polarwall.cohort.study import Study
 from polarwall.errors import InputError
-from polarwall.reading.sheets import read_sheet
+from polarwall.reading.sheets import DELIMITERS, read_sheet
 
 MAX_BYTES = 100_000_000
 KNOWN = ("subject", "visit", "date", "series")
@@ -40,7 +40,7 @@ def listed_studies(manifest: Path) -> Iterator[Study]:
 def _swallowed(cell: str, columns: list[str]) -> bool:
     """A note may have several lines, but not lines that each look like a row."""
     lines = cell.split("\n")[1:]
-    return bool(lines) and all(any(line.count(mark) >= len(columns) - 1 for mark in ",;\t|") for line in lines)
+    return bool(lines) and all(any(line.count(mark) >= len(columns) - 1 for mark in DELIMITERS) for line in lines)
 
 
 def _distinct(titles: list[str]) -> list[str]:

@@ -61,7 +61,7 @@ def _search(folder: Path, above: set[Path], top: bool = False) -> list[_Found]:
     found += _dicom_in(folder, [path for path in files if path not in whole])
     for inner in folders:
         if inner.resolve() not in above and not (RESULTS in names and inner.name == "dicom"):
-            found += _search(inner, above | {inner.resolve()}) or _empty(inner) * top
+            found += _search(inner, above | {inner.resolve()}) or (_empty(inner) if top else [])
     return _joined(folder, found)
 
 

@@ -65,7 +65,7 @@ def changes(baseline: Path, follow_up: Path, years: float | None) -> list[dict[s
     elif years * DAYS_A_YEAR < FEWEST_DAYS:
         warnings.append(f"No yearly change is given for visits under {FEWEST_DAYS} days apart.")
         years = None
-    rows = []
+    rows, all_found = [], comparison.findings
     for stretch in (each for each in comparison.stretches if each.whole):
         row = plain(change_row(comparison, stretch))
         del row["stretch"]
@@ -74,7 +74,7 @@ def changes(baseline: Path, follow_up: Path, years: float | None) -> list[dict[s
                 "per_year": years and change.change / years,
                 "per_year_interval": years and change.interval / years,
             }
-        found = [each for each in comparison.findings if each.pair is stretch.pair and each.artery == stretch.artery]
+        found = [each for each in all_found if each.pair is stretch.pair and each.artery == stretch.artery]
         findings = " ".join(sentence(comparison, each).replace("−", "-") for each in found)
         rows.append(plain(row) | {"findings": findings, "warnings": " ".join(warnings)})
     return rows

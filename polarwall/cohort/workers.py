@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Timer
 from typing import Any
@@ -104,10 +104,10 @@ class _Guarded:
 
 
 def _child(new: bool) -> Child:
-    try:
-        return Child(environment=ONE_THREAD) if new else _idle.get_nowait()
-    except Empty:
-        return _child(new=True)
+    if not new:
+        with suppress(Empty):
+            return _idle.get_nowait()
+    return Child(environment=ONE_THREAD)
 
 
 def _close_idle() -> None:

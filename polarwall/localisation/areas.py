@@ -60,13 +60,13 @@ def neck_area(stack: Scan, detector: Network) -> Area:
 
 def lumen_areas(boxes: Array, half_widths_mm: Array, stack: Scan, neck: Area) -> list[Area]:
     """For each slice, one rectangle around the boxes near it. `boxes` is [box, 3] in the stack."""
+    if not len(boxes):
+        return [neck] * len(stack.voxels)
     reach = (half_widths_mm.clip(0, BOX_MARGIN_MM)[:, None] + BOX_MARGIN_MM) / STACK_PIXEL_MM
     bounds = np.full((len(stack.voxels), 4), np.inf)  # The far corners are negated, so that all are minima.
     np.minimum.at(bounds, boxes[:, 0].astype(int), np.hstack([boxes[:, 1:] - reach, -boxes[:, 1:] - reach]))
     window = 1 + 2 * int(np.ceil(NEARBY_MM / stack.grid.spacing_mm[0]))
     near = ndimage.minimum_filter1d(bounds, window, axis=0, mode="nearest")
-    if not len(boxes):
-        return [neck] * len(near)
     near = np.where(np.isfinite(near), near, bounds.min(axis=0))
     lows, highs = near[:, :2].clip(0).astype(int), np.minimum(-near[:, 2:], stack.voxels.shape[1:]).astype(int)
     return [Area(low, np.maximum(high - low, 1)) for low, high in zip(lows, highs, strict=True)]

@@ -25,7 +25,7 @@ SEPTUM_MM = 0.3  # The wall that the polar network sees between the lumens at th
 SEPTUM_SPREAD_MM = 1.5
 DETECTOR_SPREAD_MM = 3.0
 BETWEEN = np.linspace(0.2, 0.8, 7)[:, None]  # Shares of the way from one centre to the other.
-# The log-odds that each mm gives for one lumen, fitted on simulated studies of seed 103: a base, and the weights of
+# The log-odds that each mm gives for one lumen, tuned on simulated studies of seed 103: a base, and the weights of
 # the lumens' overlap, of a bright septum, and of lying below the detector's bifurcation.
 BASE, OVERLAP, BRIGHTNESS, DETECTOR = 0.95, 2.2, -1.45, 0.9
 
