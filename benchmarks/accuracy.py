@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 from calibration import analysed, report_coverage, report_marks, report_stenosis
 
-from polarwall.artery import Name, Side
+from polarwall.core.artery import Name, Side
 from polarwall.evaluation.scoring import Score, bifurcation_error_mm, found_as, score
 from polarwall.measurement.measures import measure
 from polarwall.measurement.runs import counted

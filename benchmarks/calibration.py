@@ -13,7 +13,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import polarwall
-from polarwall.artery import Reason, Side
+from polarwall.core.artery import Reason, Side
 from polarwall.evaluation.dice import lumen_and_wall_dice
 from polarwall.evaluation.scoring import score
 from polarwall.measurement.calibration import Calibration, calibrated, save_calibration

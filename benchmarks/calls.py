@@ -43,7 +43,7 @@ def prepare(protocol, seed, case, folder):
 
 def prepare_trees(side, seed, folder):
     """A volume of vessels, and its shadow as a photograph with four times the side. Gives a point on the trunk."""
-    from polarwall.tracing import simulation
+    from polarwall.vessel_tree import simulation
 
     side, generator = int(side), np.random.default_rng(int(seed))
     tree = simulation.grow_tree(side, 4, 6 * side, generator)
@@ -137,7 +137,7 @@ def batch(cohort, output):
 
 
 def trace(image, _, option=None, start=None):
-    from polarwall.tracing import subject, tracing
+    from polarwall.vessel_tree import subject, tracing
 
     return warm(lambda: tracing.trace(subject.read_subject(Path(image)), start and start.split(",")).mask)
 

@@ -15,12 +15,12 @@ import numpy as np
 from paper_networks import BATCH_SIZE, VARIANTS, trained
 
 from polarwall import pipeline
-from polarwall.artery import Name, Side
-from polarwall.centreline import Centreline
+from polarwall.core.artery import Name, Side
+from polarwall.core.centreline import Centreline
+from polarwall.evaluation.labels.own import runs_of
 from polarwall.evaluation.report import written
 from polarwall.evaluation.scored import scored, with_no_help, with_true_centres
 from polarwall.evaluation.statistics import by_patient, columns_of, figures, mean
-from polarwall.labelled.own import runs_of
 from polarwall.networks.engine import Networks, load_networks
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT
 from polarwall.segmentation import patches, rays, sections

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
-from polarwall.artery import Name
-from polarwall.geometry import unit
+from polarwall.core.artery import Name
+from polarwall.core.geometry import unit
 from polarwall.simulation.files import TRUTH, write_study
 from polarwall.simulation.study import WALL_COUNTS
 

@@ -14,9 +14,9 @@ import torch
 from scipy.stats import spearmanr
 
 import polarwall
-from polarwall.artery import Section
+from polarwall.core.artery import Section
+from polarwall.core.geometry import BACK, HEAD, LEFT, Grid, ray_directions
 from polarwall.evaluation.dice import lumen_and_wall_dice
-from polarwall.geometry import BACK, HEAD, LEFT, Grid, ray_directions
 
 sys.path.insert(0, sys.argv[1])
 from patch_simulator import ANGLES, PIXEL_MM, SIZE, Simulator

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 import polarwall
-from polarwall.artery import Name, Section
-from polarwall.centreline import Centreline
+from polarwall.core.artery import Name, Section
+from polarwall.core.centreline import Centreline
+from polarwall.core.geometry import BACK, HEAD, LEFT, Grid, plane_axes, ray_directions
+from polarwall.core.resampling import sample
 from polarwall.evaluation.dice import lumen_and_wall_dice
-from polarwall.geometry import BACK, HEAD, LEFT, Grid, plane_axes, ray_directions
 from polarwall.networks.engine import load_networks
-from polarwall.resampling import sample
 from polarwall.segmentation.sections import outline
 from polarwall.simulation.canvas import Canvas, voxel_centres_mm
 from polarwall.simulation.chance import STUDY_STREAM, Chance

@@ -17,7 +17,7 @@ def main():
     analysis = polarwall.analyze(simulate(parser.parse_args().protocol, SEED).scan)
     results_json(analysis)  # Measures the sections, as every analysis does anyway.
     wall, processor = time.perf_counter(), time.process_time()
-    from polarwall.report import report_html  # Its imports are part of its cost.
+    from polarwall.web.report import report_html  # Its imports are part of its cost.
 
     size = len(report_html(analysis).encode())
     wall, processor = time.perf_counter() - wall, time.process_time() - processor

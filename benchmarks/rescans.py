@@ -10,8 +10,8 @@ import argparse
 import numpy as np
 
 import polarwall
-from polarwall.artery import Name, Side
 from polarwall.comparison.changes import compare_arteries
+from polarwall.core.artery import Name, Side
 from polarwall.simulation.chance import STUDY_STREAM, Chance
 from polarwall.simulation.growth import thickened
 from polarwall.simulation.neck import draw_neck

@@ -13,10 +13,10 @@ import numpy as np
 from comparison import STAGE_STUDIES, TEST_SEED, stage_rows, studies
 
 from polarwall import pipeline
-from polarwall.artery import Name
+from polarwall.core.artery import Name
+from polarwall.core.geometry import plane_axes, unit
+from polarwall.evaluation.labels.own import runs_of
 from polarwall.evaluation.scored import scored, with_no_help, with_true_centres
-from polarwall.geometry import plane_axes, unit
-from polarwall.labelled.own import runs_of
 from polarwall.networks.engine import load_networks
 
 STUDIES = STAGE_STUDIES["2d"]

@@ -13,12 +13,12 @@ from scipy import ndimage
 from skimage.filters import frangi
 from skimage.morphology import skeletonize
 
-from polarwall.tracing.learning.labelled import labelled_files
-from polarwall.tracing.model import load_model
-from polarwall.tracing.photographs import contrast_of, read_photograph
-from polarwall.tracing.scoring import dice, matches
-from polarwall.tracing.subject import read_subject
-from polarwall.tracing.tracing import trace
+from polarwall.vessel_tree.learning.labelled import labelled_files
+from polarwall.vessel_tree.model import load_model
+from polarwall.vessel_tree.photographs import contrast_of, read_photograph
+from polarwall.vessel_tree.scoring import dice, matches
+from polarwall.vessel_tree.subject import read_subject
+from polarwall.vessel_tree.tracing import trace
 
 TRAINING = {"chase_db1": "^Image_(0|10)", "hrf": "^0[1-5]_"}
 TEST = {"chase_db1": "^Image_1[1-4]", "hrf": "^(0[6-9]|1)"}

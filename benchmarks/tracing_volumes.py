@@ -11,13 +11,13 @@ import numpy as np
 
 from polarwall import NoArteryError, Scan
 from polarwall.simulation.chance import STUDY_STREAM
-from polarwall.tracing import Vessels, simulation
-from polarwall.tracing.field import Field
-from polarwall.tracing.maps import Map
-from polarwall.tracing.model import load_model
-from polarwall.tracing.scoring import dice, score_tree
-from polarwall.tracing.subject import of_scan
-from polarwall.tracing.tracing import trace
+from polarwall.vessel_tree import Vessels, simulation
+from polarwall.vessel_tree.field import Field
+from polarwall.vessel_tree.maps import Map
+from polarwall.vessel_tree.model import load_model
+from polarwall.vessel_tree.scoring import dice, score_tree
+from polarwall.vessel_tree.subject import of_scan
+from polarwall.vessel_tree.tracing import trace
 
 START = 24  # The point of the trunk from which tracing starts.
 

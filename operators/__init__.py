@@ -3,7 +3,7 @@
 # ruff: noqa: E402
 from importlib.util import find_spec
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 
 if find_spec("holoscan") is None:
     raise InputError('This needs the Deploy SDK. In a clone of polarwall, run: pip install ".[deploy]"')

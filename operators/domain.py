@@ -3,8 +3,8 @@
 import numpy as np
 from monai.deploy.core.domain import DICOMSeries, DICOMStudy, Image, SelectedSeries, StudySelectedSeries
 
-from polarwall.errors import InputError
-from polarwall.scan import Scan
+from polarwall.core.errors import InputError
+from polarwall.core.scan import Scan
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 SOURCE = "polarwall_source"

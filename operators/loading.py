@@ -8,7 +8,7 @@ from holoscan.core import ExecutionContext, InputContext, OutputContext
 from monai.deploy.core import ConditionType, Fragment, Image, Operator, OperatorSpec
 from monai.deploy.core.domain import StudySelectedSeries
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading import read
 from polarwall.settings import Settings
 

@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from polarwall.errors import InputError, NoArteryError
+from polarwall.core.errors import InputError, NoArteryError
 
 if TYPE_CHECKING:
     from polarwall.analysis import Analysis
+    from polarwall.core.scan import Scan
     from polarwall.pipeline import analyze
     from polarwall.reading import read
-    from polarwall.scan import Scan
     from polarwall.settings import Settings
 
 __version__ = "0.1.0"
@@ -24,7 +24,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if not (Path(__file__).parent / "bundle").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
-_HOMES = {"Analysis": "analysis", "Scan": "scan", "Settings": "settings", "analyze": "pipeline", "read": "reading"}
+_HOMES = {"Analysis": "analysis", "Scan": "core.scan", "Settings": "settings", "analyze": "pipeline", "read": "reading"}
 
 
 def __getattr__(name: str) -> Any:

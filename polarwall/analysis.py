@@ -5,10 +5,10 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from polarwall.artery import Artery, Name, Side
+from polarwall.core.artery import Artery, Name, Side
+from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.summary import Summary, summarise
-from polarwall.scan import Scan
 from polarwall.settings import Settings
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from polarwall.artery import Artery, Name, Reason, Section, Side
-from polarwall.scan import MEASURABLE_PIXEL_MM, MEASURABLE_SLICE_MM, Scan
+from polarwall.core.artery import Artery, Name, Reason, Section, Side
+from polarwall.core.scan import MEASURABLE_PIXEL_MM, MEASURABLE_SLICE_MM, Scan
 
 STUMP_MM = 30.0
 OUTLASTS_MM = 5.0

@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Side
 from polarwall.cautions import warnings_of
-from polarwall.centreline import Centreline
-from polarwall.errors import InputError, NoArteryError
+from polarwall.core.artery import Side
+from polarwall.core.centreline import Centreline
+from polarwall.core.errors import InputError, NoArteryError
+from polarwall.core.scan import Scan
+from polarwall.core.threads import in_threads
 from polarwall.localisation.candidates import Candidates, find_candidates
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import Networks, load_networks
-from polarwall.scan import Scan
 from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Device, Settings
-from polarwall.threads import in_threads
 from polarwall.tracking.given import fit_to
 from polarwall.tracking.mending import mended_side
 from polarwall.tracking.started import line_from

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 
 MAX_SETTINGS_BYTES = 100_000
 STUDY_TIMEOUT_S = 300  # In a batch. The largest protocol takes a thirtieth of it.

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from polarwall import Scan
-from polarwall.geometry import Grid
+from polarwall.core.geometry import Grid
 from polarwall.simulation.files import write_study
 from polarwall.simulation.study import Study
 

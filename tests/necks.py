@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from polarwall import Scan
-from polarwall.geometry import BACK, HEAD, LEFT, Grid
+from polarwall.core.geometry import BACK, HEAD, LEFT, Grid
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from polarwall.artery import Artery, Name, Section, Side
+from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.summary import summarise
 from polarwall.settings import Settings

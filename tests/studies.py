@@ -11,9 +11,9 @@ from pydicom.fileset import FileSet
 from scipy.spatial.transform import Rotation
 
 from polarwall.analysis import Analysis, Weights
-from polarwall.artery import Artery, Name, Reason, Section, Side
-from polarwall.geometry import plane_axes, ray_directions, unit
-from polarwall.scan import Scan
+from polarwall.core.artery import Artery, Name, Reason, Section, Side
+from polarwall.core.geometry import plane_axes, ray_directions, unit
+from polarwall.core.scan import Scan
 from polarwall.settings import Settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -9,11 +9,11 @@ from necks import UPRIGHT, clear_neck, sections_of, straight_tube, write_centres
 from scipy.spatial.transform import Rotation
 
 from polarwall import InputError, NoArteryError, Scan, Settings, analyze
-from polarwall.artery import Reason, Verdict
+from polarwall.core.artery import Reason, Verdict
+from polarwall.core.geometry import Grid
+from polarwall.core.resampling import sample
 from polarwall.evaluation.scoring import Score, score
-from polarwall.geometry import Grid
 from polarwall.measurement.measures import measure
-from polarwall.resampling import sample
 from polarwall.settings import Plane
 from polarwall.simulation.study import simulate
 

@@ -9,10 +9,10 @@ from runs import contours_mm, files_in, require, results_in, succeed
 from studies import oblique_scan, turned
 
 import polarwall
-from polarwall.geometry import Grid
+from polarwall.core.geometry import Grid
+from polarwall.core.resampling import ON_CPU
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import NETWORKS, load_networks, shipped_bundle
-from polarwall.resampling import ON_CPU
 from polarwall.settings import Plane, Settings
 from polarwall.simulation.files import write_study
 from polarwall.simulation.study import simulate

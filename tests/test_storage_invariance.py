@@ -7,7 +7,7 @@ import pytest
 from studies import SHARED, needs_shared, store_somehow
 
 from polarwall import Scan, analyze, read
-from polarwall.geometry import Grid
+from polarwall.core.geometry import Grid
 from polarwall.measurement.measures import measure
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.neck import draw_neck

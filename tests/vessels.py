@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from polarwall import Scan
-from polarwall.geometry import Grid
+from polarwall.core.geometry import Grid
 
 ORIGIN_MM = np.array([31.0, -12, 80])
 ROOT, FORK, LEFT, RIGHT, FAR, NEAR = ORIGIN_MM + np.array(

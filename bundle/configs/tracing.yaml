@@ -9,7 +9,7 @@ start_from: null  # A .pt file of weights to fine-tune.
 trained_on: $'labelled images' if @data else 'simulated vessels only'
 device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 
-# `tiles` is how tracing asks the network: see polarwall.tracing.field.Tiles.
+# `tiles` is how tracing asks the network: see polarwall.vessel_tree.field.Tiles.
 recipes:
   fundus:
     {dims: 2, colours: 3, widths: [48, 64, 96, 128], fine_blocks: 1, side: 112, steps: 16000, simulated: 0,
@@ -26,26 +26,26 @@ minutes: null  # If set, training ends after this long even if it has steps left
 epoch_length: $min(500, @steps)
 
 network_def:
-  _target_: polarwall.tracing.learning.networks.Tracer
+  _target_: polarwall.vessel_tree.learning.networks.Tracer
   dims: $@recipe['dims']
   colours: $@recipe['colours']
   widths: $@recipe['widths']
   fine_blocks: $@recipe['fine_blocks']
 network: $@network_def.to(@device, memory_format=@network_def.layout)
 examples:
-  _target_: polarwall.tracing.learning.sources.examples_from
+  _target_: polarwall.vessel_tree.learning.sources.examples_from
   folders: '@data'
   dims: $@recipe['dims']
   pattern: '@pattern'
   simulated: '@simulated'
 patches:
-  _target_: polarwall.tracing.learning.examples.Patches
+  _target_: polarwall.vessel_tree.learning.examples.Patches
   examples: '@examples'
   side: $@recipe['side']
 lesson:
-  _target_: polarwall.tracing.learning.lesson.TracingLesson
+  _target_: polarwall.vessel_tree.learning.lesson.TracingLesson
 optimizer:
-  _target_: polarwall.tracing.learning.optimiser.Optimiser
+  _target_: polarwall.vessel_tree.learning.optimiser.Optimiser
   network: '@network'
   weight_decay: 0.05
 trainer:
@@ -77,7 +77,7 @@ trainer:
       start: '@start_from'
       parts: {network: '@network', optimizer: '@optimizer'}
 export:
-  _target_: polarwall.tracing.learning.export.export
+  _target_: polarwall.vessel_tree.learning.export.export
   network: '@network'
   bundle: '@output_dir'
   name: '@name'

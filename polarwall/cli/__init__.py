@@ -6,8 +6,8 @@ import typer
 
 from polarwall.cli import analysing, cohorts, learning, reviewing, tracing  # noqa: F401  Each adds its commands.
 from polarwall.cli.common import app
-from polarwall.errors import InputError, NoArteryError
-from polarwall.process import collect_garbage_less_often
+from polarwall.core.errors import InputError, NoArteryError
+from polarwall.core.process import collect_garbage_less_often
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from polarwall.cli.common import Bundle, Output, SettingsFile, Where, app, settings_from
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.settings import STUDY_TIMEOUT_S, Device
 
 

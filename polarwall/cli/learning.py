@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from polarwall.cli.common import Bundle, Output, Overwrite, Where, app
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.settings import Device
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder for each case, with its scan and its labels.")]
@@ -58,9 +58,9 @@ def evaluate(
     """Score the networks against labelled scans."""
     from polarwall import console
     from polarwall.evaluation import cohort, report
-    from polarwall.labelled.patients import Learned
-    from polarwall.labelled.summary import describe
-    from polarwall.labelled.survey import survey
+    from polarwall.evaluation.labels.patients import Learned
+    from polarwall.evaluation.labels.summary import describe
+    from polarwall.evaluation.labels.survey import survey
     from polarwall.networks.engine import load_networks
 
     folder = report.destination(output)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from polarwall.cli.common import Bundle, Input, Output, Overwrite, Series, SettingsFile, app, settings_from
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 
 
 @app.command()

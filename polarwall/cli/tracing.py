@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from polarwall.cli.common import Bundle, Output, Overwrite, Series, app
-from polarwall.errors import InputError
-from polarwall.tracing import Vessels
+from polarwall.core.errors import InputError
+from polarwall.vessel_tree import Vessels
 
 Image = Annotated[Path, typer.Argument(metavar="IMAGE", help="A fundus photograph, or a 3D scan as `analyze` takes.")]
 Start = Annotated[
@@ -56,7 +56,7 @@ def trace(
     """Trace vessels as trees; write a mask, branches and centrelines."""
     point = point_from(start)
     from polarwall import console
-    from polarwall.tracing import model, subject, tracing, writing
+    from polarwall.vessel_tree import model, subject, tracing, writing
 
     writing.check_destination(output, overwrite)
     with console.stages() as begin:

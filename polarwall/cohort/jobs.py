@@ -11,7 +11,7 @@ from polarwall.cohort.outcomes import Failure, Fault, Measured, Outcome, Status
 from polarwall.cohort.stamps import STAMP, Input, read_stamp, write_stamp
 from polarwall.cohort.study import Study
 from polarwall.comparison.filed import filed
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination, is_corrected
 from polarwall.pipeline import analyze

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from polarwall.cohort.study import Study
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading.sheets import DELIMITERS, read_sheet
 
 MAX_BYTES = 100_000_000

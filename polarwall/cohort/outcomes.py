@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from polarwall.comparison.filed import Filed
-from polarwall.errors import InputError, NoArteryError
+from polarwall.core.errors import InputError, NoArteryError
 
 Result = TypeVar("Result")
 

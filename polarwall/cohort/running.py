@@ -13,7 +13,7 @@ from polarwall.cohort.tree import found_studies
 from polarwall.cohort.visits import changes, intervals
 from polarwall.cohort.workers import Client, connected, each_done
 from polarwall.cohort.writing import FILES, Cohort, contents
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.destination import BATCH
 from polarwall.outputs.folder import Folder

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from polarwall.core.scan import Scan
 from polarwall.reading import read
 from polarwall.reading.damage import printable, refusing_damage
 from polarwall.reading.files import paths_in
 from polarwall.reading.payload import data_file
 from polarwall.reading.volumes import ITK_READERS
-from polarwall.scan import Scan
 from polarwall.settings import Settings
 
 STAMP = "input.json"

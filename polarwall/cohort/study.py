@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 
 MAX_STUDIES = 100_000
 LONGEST_NAME = 80

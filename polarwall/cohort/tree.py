@@ -8,8 +8,8 @@ from pathlib import Path
 from pydicom import config
 
 from polarwall.cohort.study import Study
-from polarwall.errors import InputError
-from polarwall.labelled.layout import is_label_map
+from polarwall.core.errors import InputError
+from polarwall.evaluation.labels.layout import is_label_map
 from polarwall.outputs.destination import BATCH, RESULTS
 from polarwall.reading.damage import printable, refusing_damage
 from polarwall.reading.files import on_disk

@@ -13,10 +13,10 @@ from queue import Empty, SimpleQueue
 from threading import Timer
 from typing import Any
 
-from polarwall.child import Child
 from polarwall.cohort.outcomes import Failure, Fault, caught
-from polarwall.errors import InputError
-from polarwall.threads import LIMIT, cores
+from polarwall.core.child import Child
+from polarwall.core.errors import InputError
+from polarwall.core.threads import LIMIT, cores
 
 try:
     import dask

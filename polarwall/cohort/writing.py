@@ -14,7 +14,7 @@ from polarwall.cohort.visits import Interval, Visit
 from polarwall.outputs.destination import BATCH
 from polarwall.outputs.plain import cells, plain
 from polarwall.outputs.tables import RESEARCH_USE, csv_of
-from polarwall.pages import render
+from polarwall.web import render
 
 ARTERIES, FAILURES, CHANGES, INDEX = FILES = ("arteries.csv", "failures.csv", "changes.csv", "index.html")
 FORMAT_VERSION = 1

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.artery import Section
-from polarwall.geometry import Array
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array
 from polarwall.measurement.runs import lengths_of, values_of
 
 CELL_MM = 2.0  # A thick slice.

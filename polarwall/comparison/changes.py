@@ -6,12 +6,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section, Side
 from polarwall.comparison.cells import CELL_MM, MIDDLES_MM, Cells, best_shift_mm
 from polarwall.comparison.fitness import VISITS
 from polarwall.comparison.pairs import THICKNESS, Change, Pair
-from polarwall.errors import InputError
-from polarwall.geometry import Array
+from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import LEVEL, Calibration
 from polarwall.measurement.runs import counted
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydicom import config, dcmread
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading.damage import refusing_damage
 
 DAY = re.compile(r"(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d))(?!\d)")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from polarwall.comparison.filed import filed
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.outputs.destination import JOURNAL
 from polarwall.outputs.saved import Saved
 

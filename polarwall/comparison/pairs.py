@@ -6,9 +6,9 @@ from math import hypot
 
 import numpy as np
 
-from polarwall.artery import Side
 from polarwall.comparison.cells import CELL_MM, MIDDLES_MM, Cells
-from polarwall.geometry import Array
+from polarwall.core.artery import Side
+from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import change_interval
 from polarwall.measurement.runs import mean_of

@@ -9,7 +9,7 @@ from polarwall.comparison.pairs import THICKNESS, Pair
 from polarwall.outputs.plain import plain
 from polarwall.outputs.saved import Saved
 from polarwall.outputs.tables import csv_of
-from polarwall.pages import number, render
+from polarwall.web import number, render
 
 PLACE = ("artery", "from_mm", "to_mm", "length_mm", "marked_length_mm")
 NO_FINDING = "No change in wall thickness beyond what a rescan gives."

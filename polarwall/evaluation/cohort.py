@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from polarwall.evaluation.labels.case import Case, Tile
+from polarwall.evaluation.labels.pictures import tile
 from polarwall.evaluation.scored import Mode, Scored, scored, with_no_help, with_true_centres
-from polarwall.labelled.case import Case, Tile
-from polarwall.labelled.pictures import tile
 from polarwall.networks.engine import Networks
 from polarwall.pipeline import prepare
 

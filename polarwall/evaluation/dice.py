@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polarwall.artery import Section
-from polarwall.geometry import Array, plane_axes
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array, plane_axes
 
 GRID_MM = 0.1
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from skimage.measure import points_in_poly
 
-from polarwall.artery import Section
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array, plane_axes
 from polarwall.evaluation.dice import in_plane
+from polarwall.evaluation.labels.case import Run
 from polarwall.evaluation.scoring import ALONG_MM, SMALLEST_LUMEN_MM
-from polarwall.geometry import Array, plane_axes
-from polarwall.labelled.case import Run
 from polarwall.measurement.contours import centroid_mm
 
 NEIGHBOURS = 4  # Sections on either side in which to look for a plane. A steep artery crosses it over several.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from polarwall.artery import Section
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array, ray_directions
 from polarwall.evaluation.dice import in_plane, lumen_outer_and_wall_dice
-from polarwall.geometry import Array, ray_directions
-from polarwall.labelled.drawing import evenly_spaced
+from polarwall.evaluation.labels.drawing import evenly_spaced
 from polarwall.measurement.contours import area_mm2, centroid_mm, distances_mm
 from polarwall.measurement.measures import measure
 

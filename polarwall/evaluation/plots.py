@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from polarwall.evaluation.cohort import Outcome, pooled
+from polarwall.evaluation.labels.pictures import png, sheet
 from polarwall.evaluation.scored import Mode
 from polarwall.evaluation.statistics import columns_of, limits_of_agreement
-from polarwall.labelled.pictures import png, sheet
 
 TITLES = {
     "max_thickness_mm": "Maximum thickness, mm",

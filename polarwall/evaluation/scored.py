@@ -7,15 +7,15 @@ from enum import StrEnum
 import numpy as np
 
 from polarwall import pipeline
-from polarwall.artery import Name, Side
-from polarwall.centreline import Centreline
-from polarwall.errors import InputError, NoArteryError
+from polarwall.core.artery import Name, Side
+from polarwall.core.centreline import Centreline
+from polarwall.core.errors import InputError, NoArteryError
+from polarwall.core.scan import Scan
+from polarwall.evaluation.labels.case import Run
+from polarwall.evaluation.labels.own import runs_of
 from polarwall.evaluation.matching import Pair, as_drawn, cut, match
 from polarwall.evaluation.metrics import compare
-from polarwall.labelled.case import Run
-from polarwall.labelled.own import runs_of
 from polarwall.networks.engine import Networks
-from polarwall.scan import Scan
 from polarwall.segmentation.sections import outline
 from polarwall.settings import Plane, Settings
 

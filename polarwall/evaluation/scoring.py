@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section, Side
+from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.geometry import Array
 from polarwall.evaluation.dice import lumen_and_wall_dice
-from polarwall.geometry import Array
 from polarwall.measurement.measures import measure
 
 ALONG_MM = 0.9  # A found section further than this from a true one's plane does not stand for it.

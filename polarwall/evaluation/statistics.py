@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
+from polarwall.core.geometry import Array
 from polarwall.evaluation.metrics import CONFIDENCES, DISTANCES, MEASURES, ZERO_IF_MISSED
 from polarwall.evaluation.scored import Scored
-from polarwall.geometry import Array
 
 RESAMPLES = 1000
 LEVEL = 0.95

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
+from polarwall.core.threads import in_threads
 from polarwall.localisation.stack import piece
 from polarwall.networks import shapes
 from polarwall.networks.engine import Network
 from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, Detection
-from polarwall.scan import Scan
-from polarwall.threads import in_threads
 
 SCOUTS = 12  # Slices that are searched whole, to find the neck in the others.
 SCOUTED_BOX = 0.4

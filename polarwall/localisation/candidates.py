@@ -8,13 +8,13 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import expit, softmax
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
+from polarwall.core.threads import in_threads
 from polarwall.localisation.areas import Area, lumen_areas, neck_area
 from polarwall.networks import shapes
 from polarwall.networks.engine import Network, Networks
 from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, Detection, Lumen
-from polarwall.scan import Scan
-from polarwall.threads import in_threads
 
 WEAKEST_BOX = 0.15
 WEAKEST_CANDIDATE = 0.04

@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 
-from polarwall.geometry import HEAD, LEFT, Array, Grid, plane_axes
+from polarwall.core.geometry import HEAD, LEFT, Array, Grid, plane_axes
+from polarwall.core.resampling import ON_CPU, Sampler, sample
+from polarwall.core.scan import Scan
 from polarwall.networks.shapes import STACK_CONTEXT, STACK_PIXEL_MM, STACK_SLICE_MM
-from polarwall.resampling import ON_CPU, Sampler, sample
-from polarwall.scan import Scan
 
 UPRIGHT_COSINE = np.cos(0.25)  # The networks have seen necks turned this far; further, and the stack is turned back.
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from polarwall.artery import Section
-from polarwall.errors import InputError
+from polarwall.core.artery import Section
+from polarwall.core.errors import InputError
 
 LEVEL = 0.9  # The share of errors that an interval holds.
 NORMAL_SDS = 1.645  # What it would take, were errors normal.

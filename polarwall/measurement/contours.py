@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polarwall.geometry import Array, ray_directions
+from polarwall.core.geometry import Array, ray_directions
 
 CALIPERS = ray_directions(180)[:90]  # Two degrees apart, which misjudges an ellipse's width by under 0.2%.
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from polarwall.artery import Section
-from polarwall.geometry import Array, plane_axes
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array, plane_axes
 from polarwall.measurement.calibration import OF_SECTIONS, Calibration
 from polarwall.measurement.contours import distances_mm
 from polarwall.measurement.intervals import extreme_interval, mean_interval, section_interval

@@ -11,8 +11,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from polarwall.core.geometry import Array
 from polarwall.evaluation.dice import lumen_and_wall_dice
-from polarwall.geometry import Array
 from polarwall.measurement import errors
 from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, Law, calibrated, evidence
 from polarwall.measurement.errors import Pairs

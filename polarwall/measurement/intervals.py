@@ -6,8 +6,8 @@ from math import hypot, sqrt
 
 import numpy as np
 
-from polarwall.artery import Section
-from polarwall.geometry import Array
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import OF_SECTIONS, Calibration
 from polarwall.measurement.measures import measure
 from polarwall.measurement.runs import lengths_of, values_of

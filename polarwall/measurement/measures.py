@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from polarwall.artery import Section
-from polarwall.geometry import Array, plane_axes
+from polarwall.core.artery import Section
+from polarwall.core.geometry import Array, plane_axes
 from polarwall.measurement.contours import area_mm2, distances_mm, least_width_mm, point_lengths_mm
 
 

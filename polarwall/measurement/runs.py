@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from polarwall.artery import Reason, Section, Verdict
-from polarwall.geometry import Array
+from polarwall.core.artery import Reason, Section, Verdict
+from polarwall.core.geometry import Array
 from polarwall.measurement.measures import measure
 
 

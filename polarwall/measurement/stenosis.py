@@ -9,8 +9,8 @@ from math import hypot
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from polarwall.artery import Artery, Name, Section, Side
-from polarwall.geometry import Array
+from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import mean_interval
 from polarwall.measurement.measures import measure

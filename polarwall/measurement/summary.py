@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section
-from polarwall.geometry import Array
+from polarwall.core.artery import Artery, Name, Section
+from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import extreme_interval, mean_interval
 from polarwall.measurement.measures import measure

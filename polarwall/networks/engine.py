@@ -14,12 +14,12 @@ import numpy as np
 import onnxruntime
 
 from polarwall.analysis import Weights
-from polarwall.errors import InputError
-from polarwall.geometry import Array
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
+from polarwall.core.resampling import ON_CPU, Sampler
+from polarwall.core.threads import in_threads
 from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibration
-from polarwall.resampling import ON_CPU, Sampler
 from polarwall.settings import Device
-from polarwall.threads import in_threads
 
 NETWORKS = ("detector", "distance", "triplet", "polar")
 VALUES_AT_ONCE = 120_000  # Of input. Larger batches fall out of the processor's cache.

@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from polarwall.errors import InputError
-from polarwall.geometry import Array, Grid
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array, Grid
+from polarwall.core.resampling import Sampler
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import NETWORKS, Network, Networks, in_batches
-from polarwall.resampling import Sampler
-from polarwall.scan import Scan
 
 try:
     import torch

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from polarwall.artery import Name
+from polarwall.core.artery import Name
 
 STACK_CONTEXT = 5  # Slices: the one in question, between its neighbours.
 STACK_PIXEL_MM = 0.65

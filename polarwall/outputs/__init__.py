@@ -5,7 +5,7 @@ from functools import partial
 from os import PathLike
 
 from polarwall.analysis import Analysis
-from polarwall.artery import without_rejected
+from polarwall.core.artery import without_rejected
 from polarwall.outputs.destination import REPORT, RESULTS, check_destination, result_folder
 from polarwall.outputs.labels import labels_nii_gz, paint
 from polarwall.outputs.tables import results_json, sections_csv
@@ -22,7 +22,7 @@ def save(analysis: Analysis, folder: str | PathLike[str], *, overwrite: bool = F
 
 def files_of(analysis: Analysis) -> dict[str, bytes]:
     """Every output, by its path in the folder."""
-    from polarwall.report import report_html  # Which itself builds on this package.
+    from polarwall.web.report import report_html  # Which itself builds on this package.
 
     results = results_json(analysis)
     kept = replace(analysis, arteries=without_rejected(analysis.arteries))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pydicom.sr.coding import Code
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Name, Side
+from polarwall.core.artery import Artery, Name, Side
 
 PRIVATE = "99POLARWALL"  # For concepts that have no standard code.
 

@@ -4,7 +4,7 @@ import json
 from os import PathLike
 from pathlib import Path
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.outputs.folder import Folder
 
 RESULTS = "results.json"

@@ -6,8 +6,8 @@ from io import BytesIO
 from pydicom import Dataset, config
 
 from polarwall.analysis import Analysis
-from polarwall.artery import kind_of
-from polarwall.geometry import Array
+from polarwall.core.artery import kind_of
+from polarwall.core.geometry import Array
 from polarwall.outputs.filing import Filing
 from polarwall.outputs.overlays import make_overlays
 from polarwall.outputs.seg import make_seg

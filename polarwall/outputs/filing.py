@@ -6,8 +6,8 @@ from typing import Any
 from pydicom import Dataset
 
 from polarwall import __version__
+from polarwall.core.scan import Source
 from polarwall.reading.source import derived_uid
-from polarwall.scan import Source
 
 PRODUCT = "polarwall"
 SERIES = {"seg": (9001, "segmentation"), "sr": (9002, "measurements"), "overlay": (9003, "contours")}

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 
 WAITING = ".part"
 SIGNATURE, SIGNATURE_AT = b"DICM", 128

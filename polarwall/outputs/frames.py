@@ -17,7 +17,7 @@ from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
 from pydicom.tag import Tag
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 
 WHOLE_BYTES = 8  # This many frames fill whole bytes, whatever their size.
 

@@ -8,11 +8,11 @@ from itertools import product
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section, Side
-from polarwall.geometry import Array, Grid, plane_axes
+from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.geometry import Array, Grid, plane_axes
+from polarwall.core.scan import Scan
 from polarwall.measurement.contours import distances_mm
 from polarwall.reading.volumes import RAS_TO_LPS
-from polarwall.scan import Scan
 
 LABELLED = sorted(product(Side, Name), key=lambda key: key[1] == Name.OTHER)  # The carotids come first.
 LUMEN_VALUES = {key: 2 * index + 1 for index, key in enumerate(LABELLED)}

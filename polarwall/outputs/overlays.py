@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 from pydicom import Dataset
 
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Section
-from polarwall.geometry import Array, Grid
+from polarwall.core.artery import Artery, Section
+from polarwall.core.geometry import Array, Grid
 from polarwall.outputs.codes import COLOURS
 from polarwall.outputs.filing import Filing
 from polarwall.outputs.labels import label_values, paint

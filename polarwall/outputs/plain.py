@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 
 DECIMALS = 4  # Finer than any contour is known, and coarse enough to hide floating-point noise.
 

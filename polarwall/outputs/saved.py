@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from polarwall.analysis import Analysis, Review, Weights
-from polarwall.artery import Artery
-from polarwall.errors import InputError
-from polarwall.geometry import Array
+from polarwall.core.artery import Artery
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
 from polarwall.outputs.destination import RESULTS
 from polarwall.outputs.plain import built
 from polarwall.outputs.tables import FORMAT_VERSION, REASONS_JOINED_BY, fingerprint
-from polarwall.scan import Scan
 from polarwall.settings import Settings
 
 MAX_RESULTS_BYTES = 200_000_000  # A hundred times a whole neck's.

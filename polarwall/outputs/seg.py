@@ -10,9 +10,9 @@ from pydicom.uid import MRImageStorage
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Verdict
-from polarwall.errors import InputError
-from polarwall.geometry import Array, Grid
+from polarwall.core.artery import Artery, Verdict
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array, Grid
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
 from polarwall.outputs.frames import set_frames, set_sources, values_in

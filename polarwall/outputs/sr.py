@@ -13,7 +13,7 @@ from pydicom import Dataset, Sequence
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
-from polarwall.artery import Artery, Name
+from polarwall.core.artery import Artery, Name
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
 from polarwall.outputs.seg import Segment

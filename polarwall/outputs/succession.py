@@ -7,8 +7,8 @@ from pydicom import Dataset, uid
 from pydicom.valuerep import DT
 
 from polarwall.analysis import Instance, Review
+from polarwall.core.scan import Source
 from polarwall.outputs.filing import Filing
-from polarwall.scan import Source
 
 CLASSES = {"seg": uid.SegmentationStorage, "sr": uid.EnhancedSRStorage, "overlay": uid.SecondaryCaptureImageStorage}
 NO_ORGANISATION = "Not stated"  # A verified SR must name one.

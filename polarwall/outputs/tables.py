@@ -13,13 +13,13 @@ import numpy as np
 
 from polarwall import __version__
 from polarwall.analysis import Analysis, Review
-from polarwall.artery import Artery, Section
+from polarwall.core.artery import Artery, Section
+from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import intervals_of
 from polarwall.measurement.measures import measure
 from polarwall.outputs.labels import label_values
 from polarwall.outputs.plain import cells, plain
-from polarwall.scan import Scan
 
 FORMAT_VERSION = 1
 RESEARCH_USE = "For research use only. polarwall is not a medical device."

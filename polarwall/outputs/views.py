@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from polarwall.artery import Artery
-from polarwall.geometry import Array, Grid
-from polarwall.scan import Scan
+from polarwall.core.artery import Artery
+from polarwall.core.geometry import Array, Grid
+from polarwall.core.scan import Scan
 
 LETTERS = ("RL", "AP", "FH")  # The two ends of each patient axis.
 

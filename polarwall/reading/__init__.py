@@ -3,9 +3,9 @@
 from os import PathLike
 from pathlib import Path
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
+from polarwall.core.scan import Scan
 from polarwall.reading.volumes import is_volume, read_volume
-from polarwall.scan import Scan
 from polarwall.settings import Settings
 
 __all__ = ["read"]

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from polarwall.artery import Name, Reason, Side, Verdict
-from polarwall.centreline import DOUBTFUL_SCORE, Centreline
-from polarwall.errors import InputError
-from polarwall.geometry import Array
+from polarwall.core.artery import Name, Reason, Side, Verdict
+from polarwall.core.centreline import DOUBTFUL_SCORE, Centreline
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
 from polarwall.reading.sheets import read_sheet
 
 MAX_BYTES = 5_000_000

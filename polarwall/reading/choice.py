@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from polarwall.errors import InputError
-from polarwall.geometry import HEAD
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import HEAD
+from polarwall.core.scan import Scan
 from polarwall.reading.exam import Exam
 from polarwall.reading.limits import voxel_problem
 from polarwall.reading.stacks import Stack
-from polarwall.scan import Scan
 from polarwall.settings import SeriesRule, Weighting
 
 MIN_SLICES = 4  # Fewer are a scout or a test shot.

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 
 
 def damaged(name: object) -> str:

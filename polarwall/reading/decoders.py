@@ -13,7 +13,7 @@ from typing import IO, Any
 from pydicom import Dataset, uid
 from pydicom.pixels import iter_pixels
 
-from polarwall.child import Child
+from polarwall.core.child import Child
 
 PLUGINS = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys(
     uid.JPEG2000TransferSyntaxes, "pylibjpeg"

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from polarwall.core.scan import Scan
 from polarwall.reading.choice import choose
 from polarwall.reading.exam import open_exam
 from polarwall.reading.pixels import read_pixels
 from polarwall.reading.source import source_of
-from polarwall.scan import Scan
 from polarwall.settings import SeriesRule
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydicom import Dataset, config, uid
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading.acquisition import describe
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.files import File, open_files

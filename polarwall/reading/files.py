@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO, TypeVar
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.damage import printable, refusing_damage
 

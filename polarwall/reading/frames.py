@@ -11,7 +11,7 @@ from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.damage import printable
 from polarwall.reading.files import File

@@ -7,7 +7,7 @@ from pydicom.filereader import read_partial
 from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.files import File
 from polarwall.reading.payload import RAW_DEFLATE, inflated_bytes

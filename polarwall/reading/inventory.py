@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from polarwall.errors import InputError
-from polarwall.geometry import Grid
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Grid
 from polarwall.reading.choice import choose, drawbacks, follows_rule, problem_of
 from polarwall.reading.damage import printable
 from polarwall.reading.exam import Exam, open_exam

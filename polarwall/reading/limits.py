@@ -2,7 +2,7 @@
 
 import math
 
-from polarwall.geometry import Grid
+from polarwall.core.geometry import Grid
 
 MAX_FILES = 50_000  # Ten times a large exam.
 MAX_STACKS = 2_000  # Series, counting each echo, time point and orientation.

@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading.damage import damaged
 
 CHUNK_BYTES = 2**16

@@ -9,8 +9,8 @@ import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.pixels.utils import get_expected_length
 
-from polarwall.errors import InputError
-from polarwall.geometry import Array
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.decoders import Decoder
 from polarwall.reading.files import File

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.reading.damage import refusing_damage
 
 DELIMITERS = ",;\t|"

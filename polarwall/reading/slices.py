@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from polarwall.errors import InputError
-from polarwall.geometry import Array, Grid, unit
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array, Grid, unit
 from polarwall.reading.frames import Frame
 
 ROUNDING_MM = 0.02  # Some exports keep only two decimals of a position.

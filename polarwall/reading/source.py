@@ -7,12 +7,12 @@ from io import BytesIO
 from pydicom import Dataset, uid
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
-from polarwall.geometry import Grid
+from polarwall.core.geometry import Grid
+from polarwall.core.scan import Source
 from polarwall.reading.files import File
 from polarwall.reading.frames import Frame
 from polarwall.reading.slices import grid_of, place
 from polarwall.reading.stacks import Stack
-from polarwall.scan import Source
 
 COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "LossyImageCompression")

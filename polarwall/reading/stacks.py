@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from polarwall.errors import InputError
-from polarwall.geometry import Grid
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Grid
 from polarwall.reading import limits
 from polarwall.reading.acquisition import Acquisition, describe
 from polarwall.reading.slices import Slice, grid_of, irregularity, sort_slices

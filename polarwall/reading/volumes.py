@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from polarwall.errors import InputError
-from polarwall.geometry import Array, Grid
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array, Grid
+from polarwall.core.scan import Scan
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.limits import voxel_problem
 from polarwall.reading.payload import check_payload, text_header
-from polarwall.scan import Scan
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from skimage.measure import points_in_poly
 
-from polarwall.artery import Artery, Name, Section, Side, Verdict
-from polarwall.errors import InputError
-from polarwall.geometry import Array, plane_axes
+from polarwall.core.artery import Artery, Name, Section, Side, Verdict
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array, plane_axes
 from polarwall.measurement.contours import area_mm2, centroid_mm
 from polarwall.review.positions import check_sides, distance_along_mm, in_a_row, moved
 

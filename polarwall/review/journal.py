@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polarwall.analysis import Edit
-from polarwall.artery import Artery, Name, Section, Side
-from polarwall.errors import InputError
+from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.errors import InputError
 from polarwall.outputs.plain import built, plain
 from polarwall.review.edits import Arteries
 

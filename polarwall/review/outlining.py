@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from polarwall.artery import Artery, Name, Section, Side, Verdict
-from polarwall.centreline import Centreline
-from polarwall.errors import InputError
-from polarwall.geometry import Array
+from polarwall.core.artery import Artery, Name, Section, Side, Verdict
+from polarwall.core.centreline import Centreline
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
 from polarwall.review.edits import Arteries, Key, Outcome, exchange, look_up
 from polarwall.review.positions import check_sides, in_a_row, placed
-from polarwall.scan import Scan
 from polarwall.segmentation.planes import SECTIONS_APART_MM, evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.settings import Settings

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from polarwall.artery import Artery, Section, Side, without_rejected
-from polarwall.errors import InputError
+from polarwall.core.artery import Artery, Section, Side, without_rejected
+from polarwall.core.errors import InputError
 
 Sections = tuple[Section, ...]
 

@@ -15,14 +15,14 @@ from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
-from polarwall.errors import InputError
+from polarwall.core.errors import InputError
 from polarwall.outputs.plain import built
-from polarwall.report import study_of, viewer_html
-from polarwall.report.numbers import numbers_html
-from polarwall.report.pictures import neck_pictures, picture_name
 from polarwall.review.edits import Drag, Judge, MoveBifurcation, Rename
 from polarwall.review.outlining import AddArtery, MoveCentre
 from polarwall.review.session import OutOfDateError, Session
+from polarwall.web.report import study_of, viewer_html
+from polarwall.web.report.numbers import numbers_html
+from polarwall.web.report.pictures import neck_pictures, picture_name
 
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 200_000

@@ -11,18 +11,18 @@ from filelock import FileLock, Timeout
 
 from polarwall import pipeline
 from polarwall.analysis import Analysis, Edit, Place, Review
-from polarwall.artery import without_rejected
-from polarwall.errors import InputError
+from polarwall.core.artery import without_rejected
+from polarwall.core.errors import InputError
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
 from polarwall.outputs import files_of
 from polarwall.outputs.destination import JOURNAL, RESULTS, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.outputs.succession import instances_of
-from polarwall.report.tracks import in_order
 from polarwall.review.edits import Drag, Judge, MoveBifurcation, Outcome, Rename
 from polarwall.review.journal import Journal
 from polarwall.review.outlining import AddArtery, MoveCentre, Outliner
-from polarwall.scan import Scan
+from polarwall.web.report.tracks import in_order
 
 LOCK = ".polarwall-review.lock"
 Request = Drag | Judge | Rename | MoveBifurcation | MoveCentre | AddArtery

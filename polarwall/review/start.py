@@ -9,13 +9,13 @@ from pathlib import Path
 from polarwall import pipeline, reading
 from polarwall.analysis import Analysis
 from polarwall.cautions import warnings_of
-from polarwall.errors import InputError, NoArteryError
+from polarwall.core.errors import InputError, NoArteryError
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
 from polarwall.outputs import check_destination
 from polarwall.outputs.destination import RESULTS, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.reading.volumes import is_volume
-from polarwall.scan import Scan
 from polarwall.settings import Settings
 
 READER = re.compile(r"[^\\=\x00-\x1f\x7f\ud800-\udfff]{1,64}")  # What a DICOM person's name may hold.

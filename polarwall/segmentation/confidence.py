@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.artery import Reason, Section
-from polarwall.centreline import SURE_SCORE
-from polarwall.geometry import Array
+from polarwall.core.artery import Reason, Section
+from polarwall.core.centreline import SURE_SCORE
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import calibrated
 from polarwall.networks.engine import Networks
-from polarwall.scan import Scan
 from polarwall.segmentation.patches import signal_on_rings
 from polarwall.segmentation.rays import Rays
 from polarwall.settings import Settings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.networks.shapes import TARGET_SD_MM
 
 SURENESS_POWER = 3

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.geometry import Array, ray_directions
+from polarwall.core.geometry import Array, ray_directions
+from polarwall.core.scan import Scan
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS
-from polarwall.scan import Scan
 from polarwall.segmentation.patches import VIEWS, View, patches_along, signal_on_rings
 from polarwall.segmentation.planes import Planes
 from polarwall.segmentation.rays import recentre

@@ -10,10 +10,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from polarwall.geometry import Array, Grid, ray_directions
+from polarwall.core.geometry import Array, Grid, ray_directions
+from polarwall.core.resampling import ON_CPU, Sampler
+from polarwall.core.scan import Scan
 from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
-from polarwall.resampling import ON_CPU, Sampler
-from polarwall.scan import Scan
 from polarwall.segmentation.planes import Planes
 
 STEEPEST_COSINE = 0.4  # A centreline that seems flatter than this against the slices is taken to be this steep.

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.artery import Name
-from polarwall.centreline import Centreline
-from polarwall.geometry import Array, arc_length_mm, axes_along, unit
-from polarwall.scan import Scan
+from polarwall.core.artery import Name
+from polarwall.core.centreline import Centreline
+from polarwall.core.geometry import Array, arc_length_mm, axes_along, unit
+from polarwall.core.scan import Scan
 from polarwall.settings import Plane
 
 SECTIONS_APART_MM = 1.0

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from polarwall.geometry import Array, ray_directions
+from polarwall.core.geometry import Array, ray_directions
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS, REACH_MM

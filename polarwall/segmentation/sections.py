@@ -4,13 +4,13 @@ from itertools import groupby
 
 import numpy as np
 
-from polarwall.artery import Artery, Section
-from polarwall.centreline import Centreline
-from polarwall.geometry import Array, arc_length_mm, ray_directions
+from polarwall.core.artery import Artery, Section
+from polarwall.core.centreline import Centreline
+from polarwall.core.geometry import Array, arc_length_mm, ray_directions
+from polarwall.core.scan import Scan
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS
-from polarwall.scan import Scan
 from polarwall.segmentation.confidence import Seen, judge
 from polarwall.segmentation.patches import patches_along
 from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along

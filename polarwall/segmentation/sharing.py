@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from polarwall.artery import Artery, Name, Section
-from polarwall.geometry import Array
+from polarwall.core.artery import Artery, Name, Section
+from polarwall.core.geometry import Array
 from polarwall.segmentation.rays import THINNEST_MM
 
 SHARES = np.linspace(0, 1, 9)  # Of the way through a wall, where it is tested.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 
 REACH = 4  # Sections on either side.
 DRIFT = 0.06  # The mm by which a boundary typically moves with each mm along the artery.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.geometry import Array, Grid
+from polarwall.core.geometry import Array, Grid
 
 SHARPEST_EDGE_MM = 0.09  # Sharper edges would alias on the grid that necks are painted on.
 

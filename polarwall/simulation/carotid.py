@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from polarwall.artery import Side
-from polarwall.geometry import Array
+from polarwall.core.artery import Side
+from polarwall.core.geometry import Array
 from polarwall.simulation.chance import Chance, bump
 from polarwall.simulation.tube import ANGLES, LEVELS_MM, STEP_MM, Tube
 from polarwall.simulation.wall_shape import Plaque, draw_plaques, draw_radii

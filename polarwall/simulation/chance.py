@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polarwall.geometry import Array, Grid
+from polarwall.core.geometry import Array, Grid
 
 STUDY_STREAM, TRAINING_STREAM = 0, 1  # First in every seed, so that no study is a neck that training saw.
 WAVES = 40  # A sum of this many plane waves shows no pattern across a neck.

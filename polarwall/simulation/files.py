@@ -12,9 +12,9 @@ from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
 from polarwall import __version__
-from polarwall.artery import Section
-from polarwall.errors import InputError
-from polarwall.geometry import Grid
+from polarwall.core.artery import Section
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Grid
 from polarwall.measurement.measures import measure
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import Study

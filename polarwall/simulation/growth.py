@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Side
-from polarwall.geometry import arc_length_mm
+from polarwall.core.artery import Side
+from polarwall.core.geometry import arc_length_mm
 from polarwall.simulation.neck import Neck
 from polarwall.simulation.tube import LEVELS_MM
 

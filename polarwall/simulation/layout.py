@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.organ import LEVELS_MM, Organ

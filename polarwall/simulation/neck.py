@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from polarwall.geometry import Array, Grid
+from polarwall.core.geometry import Array, Grid
 from polarwall.simulation.canvas import Canvas, inside, voxel_centres_mm
 from polarwall.simulation.carotid import Carotid, draw_carotids
 from polarwall.simulation.chance import Chance, Field

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Side
-from polarwall.geometry import Array
+from polarwall.core.artery import Side
+from polarwall.core.geometry import Array
 from polarwall.simulation import tube
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.simulation.canvas import Canvas
 
 LEVELS_MM = np.arange(-180.0, 181.0, 3.0)

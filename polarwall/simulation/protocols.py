@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from polarwall.geometry import BACK, HEAD, LEFT, Array
+from polarwall.core.geometry import BACK, HEAD, LEFT, Array
 from polarwall.simulation.chance import Chance, rotation
 from polarwall.simulation.scanner import Scanner
 

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from polarwall.geometry import arc_length_mm
+from polarwall.core.geometry import arc_length_mm
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance, bump
 from polarwall.simulation.tube import LEVELS_MM, STEP_MM

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.geometry import Array, Grid
-from polarwall.resampling import along_axes
+from polarwall.core.geometry import Array, Grid
+from polarwall.core.resampling import along_axes
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.neck import Neck
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.artery import Artery, Name, Section, Side
-from polarwall.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
-from polarwall.scan import Scan
+from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
+from polarwall.core.scan import Scan
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import STUDY_STREAM, Chance
 from polarwall.simulation.neck import Neck, draw_neck

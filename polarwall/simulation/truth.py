@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polarwall.geometry import Array, plane_axes, ray_directions
+from polarwall.core.geometry import Array, plane_axes, ray_directions
 from polarwall.measurement.contours import centroid_mm
 from polarwall.simulation.carotid import FADE_MM, Carotid
 from polarwall.simulation.tube import LEVELS_MM, Tube

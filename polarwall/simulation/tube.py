@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from polarwall.geometry import Array, axes_along, unit
+from polarwall.core.geometry import Array, axes_along, unit
 
 STEP_MM = 0.5
 LEVELS_MM = np.arange(-140.0, 120.0, STEP_MM)

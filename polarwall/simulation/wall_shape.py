@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.simulation.chance import Chance, bump
 from polarwall.simulation.tube import ANGLES, LEVELS_MM
 

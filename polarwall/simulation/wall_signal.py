@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.geometry import Array, Grid
+from polarwall.core.geometry import Array, Grid
 from polarwall.simulation.canvas import SHARPEST_EDGE_MM, Canvas, inside
 from polarwall.simulation.carotid import FADE_MM, Carotid
 from polarwall.simulation.chance import Chance, Field, bump

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from polarwall.centreline import DOUBTFUL_SCORE, WALKED_SCORE
-from polarwall.geometry import Array, unit
+from polarwall.core.centreline import DOUBTFUL_SCORE, WALKED_SCORE
+from polarwall.core.geometry import Array, unit
 from polarwall.tracking.walking import STEP_MM, Walker
 
 RUN_UP = 3  # Points before a doubtful one, from which a walk starts.

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from polarwall.artery import Name
-from polarwall.centreline import DOUBTFUL_SCORE, WALKED_SCORE, Centreline
-from polarwall.geometry import Array, unit
+from polarwall.core.artery import Name
+from polarwall.core.centreline import DOUBTFUL_SCORE, WALKED_SCORE, Centreline
+from polarwall.core.geometry import Array, unit
+from polarwall.core.resampling import sample_at
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
-from polarwall.resampling import sample_at
-from polarwall.scan import Scan
 from polarwall.segmentation.lumens import FAINTEST, Lumens, find_lumens
 from polarwall.segmentation.patches import VIEWS, step_mm
 from polarwall.segmentation.planes import Planes

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Name, Side, sides_are_swapped
-from polarwall.centreline import Centreline
-from polarwall.errors import InputError
-from polarwall.geometry import HEAD, Array
-from polarwall.scan import Scan
+from polarwall.core.artery import Name, Side, sides_are_swapped
+from polarwall.core.centreline import Centreline
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import HEAD, Array
+from polarwall.core.scan import Scan
 
 LOOP_STEP_MM = 3.0  # In a 3D scan, centres may follow a loop downwards in steps up to this.
 TOUCHING_MM = 3.0  # Or one and a half slices: a common and an internal carotid this close meet at the bifurcation.

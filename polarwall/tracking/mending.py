@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Name
-from polarwall.centreline import Centreline
-from polarwall.geometry import Array
+from polarwall.core.artery import Name
+from polarwall.core.centreline import Centreline
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
+from polarwall.core.threads import in_threads
 from polarwall.networks.engine import Networks
-from polarwall.scan import Scan
 from polarwall.segmentation.lumens import find_lumens
 from polarwall.segmentation.planes import evenly_spaced, planes_along
 from polarwall.settings import Plane
-from polarwall.threads import in_threads
 from polarwall.tracking.detours import Guide, with_detours
 from polarwall.tracking.fork import settled_fork
 from polarwall.tracking.walking import STEP_MM, Walker

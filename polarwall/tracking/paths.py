@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.tracking.tracklets import Links
 
 

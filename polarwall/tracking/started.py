@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from polarwall.artery import Name, Side
-from polarwall.centreline import WALKED_SCORE, Centreline
-from polarwall.errors import InputError, NoArteryError
-from polarwall.geometry import HEAD, Array, Grid, plane_axes, ray_directions, unit
+from polarwall.core.artery import Name, Side
+from polarwall.core.centreline import WALKED_SCORE, Centreline
+from polarwall.core.errors import InputError, NoArteryError
+from polarwall.core.geometry import HEAD, Array, Grid, plane_axes, ray_directions, unit
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
-from polarwall.scan import Scan
 from polarwall.segmentation.lumens import Lumens, find_lumens
 from polarwall.segmentation.planes import Planes
 from polarwall.tracking.walking import FAN_RAYS, RADIUS_DRIFT, RADIUS_FACTOR, STEP_MM, Walker

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.localisation.candidates import Candidates
 from polarwall.localisation.stack import piece
 from polarwall.networks.engine import Network

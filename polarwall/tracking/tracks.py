@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Name, Side
-from polarwall.centreline import DOUBTFUL_SCORE, Centreline
-from polarwall.geometry import Array
+from polarwall.core.artery import Name, Side
+from polarwall.core.centreline import DOUBTFUL_SCORE, Centreline
+from polarwall.core.geometry import Array
 from polarwall.localisation.candidates import Candidates
 from polarwall.networks.engine import Networks
 from polarwall.tracking.tracklets import link

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.artery import Name, Side
-from polarwall.geometry import Array
+from polarwall.core.artery import Name, Side
+from polarwall.core.geometry import Array
 from polarwall.localisation.candidates import Candidates
 from polarwall.networks.shapes import NAMES
 from polarwall.tracking.paths import Path, best_path, into_gaps

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarwall.geometry import Array, plane_axes, ray_directions, unit
+from polarwall.core.geometry import Array, plane_axes, ray_directions, unit
+from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
-from polarwall.scan import Scan
 from polarwall.segmentation.lumens import FAINTEST, Lumens, find_lumens
 from polarwall.segmentation.planes import Planes
 

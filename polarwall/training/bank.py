@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.simulation.chance import TRAINING_STREAM, Chance
 from polarwall.training.convention import redrawn
 

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from polarwall import __version__
-from polarwall.labelled.case import Format
-from polarwall.labelled.patients import RECORD, Learned
-from polarwall.labelled.pictures import png
-from polarwall.labelled.summary import amount
+from polarwall.evaluation.labels.case import Format
+from polarwall.evaluation.labels.patients import RECORD, Learned
+from polarwall.evaluation.labels.pictures import png
+from polarwall.evaluation.labels.summary import amount
 from polarwall.networks.engine import NETWORKS, load_networks
 from polarwall.outputs.folder import Folder
 from polarwall.settings import Device

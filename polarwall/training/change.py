@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarwall.evaluation.cohort import Outcome, pooled
+from polarwall.evaluation.labels.summary import aligned, amount
 from polarwall.evaluation.report import TITLES, written
 from polarwall.evaluation.scored import Mode
 from polarwall.evaluation.statistics import Columns, Estimate, by_patient, columns_of, mean
-from polarwall.labelled.summary import aligned, amount
 
 SHOWN = ("wall_dice", "lumen_dice", "missed")
 NOTICEABLE_DICE = 0.005

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.networks.engine import Network
 
 FURTHEST_MM = 1.0  # A larger difference is the network's failure, and no convention.

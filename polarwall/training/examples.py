@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Name, Side
-from polarwall.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
+from polarwall.core.artery import Name, Side
+from polarwall.core.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
+from polarwall.core.scan import Scan
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM
-from polarwall.scan import Scan
 from polarwall.segmentation.patches import VIEWS, patches_along
 from polarwall.segmentation.planes import planes_along, smoothed
 from polarwall.settings import Plane

@@ -6,8 +6,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polarwall.artery import Name
-from polarwall.geometry import Array
+from polarwall.core.artery import Name
+from polarwall.core.geometry import Array
 from polarwall.localisation.stack import piece
 from polarwall.networks.shapes import DETECTOR_STRIDE, NAMES, STACK_PIXEL_MM, Detection, Lumen
 from polarwall.training.examples import ABSENT, SLAB_PIXELS, SLAB_SLICES

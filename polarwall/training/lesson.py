@@ -13,7 +13,7 @@ from monai.networks import eval_mode
 from torch import Tensor, nn
 from torch.utils.data import IterableDataset
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.training.bank import Mixture, Shelf
 
 Batch = dict[str, Tensor]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.localisation.stack import piece
 from polarwall.networks.shapes import STACK_PIXEL_MM, TRIPLET_PIXELS
 from polarwall.training.examples import ABSENT, SLAB_PIXELS

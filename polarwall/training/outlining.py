@@ -7,7 +7,7 @@ from monai.losses import DiceLoss
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from polarwall.geometry import Array
+from polarwall.core.geometry import Array
 from polarwall.networks.paper import PAPER_SIZE, CartesianUNet, Regressor, square_mm
 from polarwall.networks.polar import MIDDLE, Polar, mean_and_sd_mm, ray_vectors, sample_radii_mm
 from polarwall.networks.shapes import PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, TARGET_SD_MM

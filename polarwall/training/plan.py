@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from polarwall import console
-from polarwall.errors import InputError
-from polarwall.labelled.case import Case
-from polarwall.labelled.patients import RECORD, Learned, held_out_patients
-from polarwall.labelled.summary import LABELS_PICTURE, amount, describe, labels_picture
-from polarwall.labelled.survey import survey
+from polarwall.core.errors import InputError
+from polarwall.evaluation.labels.case import Case
+from polarwall.evaluation.labels.patients import RECORD, Learned, held_out_patients
+from polarwall.evaluation.labels.summary import LABELS_PICTURE, amount, describe, labels_picture
+from polarwall.evaluation.labels.survey import survey
 from polarwall.networks.engine import NETWORKS, Networks, load_networks, shipped_bundle
 from polarwall.outputs.folder import Folder
 from polarwall.settings import Device

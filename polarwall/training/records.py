@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from polarwall.artery import Name, Section, Side
+from polarwall.core.artery import Name, Section, Side
+from polarwall.core.geometry import Array, plane_axes, ray_directions
+from polarwall.core.scan import Scan
 from polarwall.evaluation.dice import in_plane
+from polarwall.evaluation.labels.case import Run
 from polarwall.evaluation.metrics import radii_mm
-from polarwall.geometry import Array, plane_axes, ray_directions
-from polarwall.labelled.case import Run
 from polarwall.localisation.stack import axial_stack
 from polarwall.measurement.contours import area_mm2
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT_MM, REACH_MM
-from polarwall.scan import Scan
 from polarwall.segmentation.patches import STEEPEST_COSINE, VIEWS, patches_along
 from polarwall.segmentation.planes import Planes, tangents_along
 from polarwall.training.examples import ABSENT, SECTION, SECTION_RAYS, SLAB, SLAB_PIXELS, SLAB_RAYS, SLAB_SLICES

@@ -12,11 +12,11 @@ import numpy as np
 from monai.bundle import ConfigWorkflow
 
 from polarwall import console
-from polarwall.artery import Section
-from polarwall.errors import InputError
+from polarwall.core.artery import Section
+from polarwall.core.errors import InputError
 from polarwall.evaluation.cohort import Outcome, evaluate, pooled
+from polarwall.evaluation.labels.summary import amount, counted
 from polarwall.evaluation.scored import Mode
-from polarwall.labelled.summary import amount, counted
 from polarwall.measurement.calibration import CALIBRATION_FILE, save_calibration
 from polarwall.measurement.fitting import fit_calibration
 from polarwall.networks.engine import load_networks, shipped_bundle

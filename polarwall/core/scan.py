@@ -1,0 +1,70 @@
+"""One image volume, with its place in the patient."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from polarwall.core.geometry import BACK, HEAD, LEFT, Array, Grid
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+THICK_SLICE_MM = 1.25  # Further apart than this, slices are too coarse to reformat, so sections stay in them.
+MEASURABLE_SLICE_MM = 3.0
+MEASURABLE_PIXEL_MM = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What the files say of a scan. `images` holds DICOM headers, and so the only patient identifiers."""
+
+    series_uid: str | None = None
+    series_number: int | None = None
+    description: str | None = None
+    contrast: str | None = None
+    scanner: str | None = None
+    laterality: str | None = None  # L or R, for a scan of one limb.
+    images: tuple["Dataset", ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """`voxels` is a 3D array in any axis order; the 4 × 4 `affine` takes its indices to LPS mm."""
+
+    voxels: Array = field(repr=False)
+    affine: Array
+    source: Source = field(default_factory=Source)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.voxels.shape, self.affine)
+
+    @property
+    def slice_axis(self) -> int | None:
+        """The array axis across thick slices or a single one, or None in a 3D scan."""
+        if 1 in self.voxels.shape:
+            return self.voxels.shape.index(1)
+        spacing = self.grid.spacing_mm
+        return int(spacing.argmax()) if spacing.max() > THICK_SLICE_MM else None
+
+    @property
+    def wall_is_measurable(self) -> bool:
+        """Whether the voxels are fine enough for a wall of about a millimetre."""
+        _, pixel_mm, slice_mm = np.sort(self.grid.spacing_mm).round(3)
+        return bool(pixel_mm <= MEASURABLE_PIXEL_MM and slice_mm <= MEASURABLE_SLICE_MM)
+
+    def upright(self) -> "Scan":
+        """The same voxels, as a view whose indices rise as nearly as they can to the head, back and left."""
+        cosines = np.stack([HEAD, BACK, LEFT]) @ self.grid.axes.T
+        up = int(np.abs(cosines[0]).argmax())
+        back, left = sorted({0, 1, 2} - {up}, key=lambda axis: abs(cosines[2, axis]))
+        order = [up, back, left]
+        return self.reordered(order, np.where(cosines[[0, 1, 2], order] < 0, -1, 1).tolist())
+
+    def reordered(self, order: list[int], steps: list[int]) -> "Scan":
+        """The same voxels, as a view with its axes in `order`, and then reversed where `steps` is −1."""
+        voxels = self.voxels.transpose(order)[:: steps[0], :: steps[1], :: steps[2]]
+        corner = np.where(np.less(steps, 0), np.array(voxels.shape) - 1, 0)
+        grid = Grid(voxels.shape, self.affine[:, [*order, 3]]).part(corner, voxels.shape, steps)
+        return replace(self, voxels=voxels, affine=grid.affine)

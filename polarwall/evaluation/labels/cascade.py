@@ -1,0 +1,140 @@
+"""CASCADE's .QVS files: contours by image number, on a canvas of 512 that is as wide as the image."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PureWindowsPath
+from xml.etree import ElementTree
+
+import numpy as np
+
+from polarwall.core.artery import Name, Section, Side
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array, Grid
+from polarwall.evaluation.labels.case import Labelled
+from polarwall.evaluation.labels.drawing import UnusableError, drawn_run, drawn_section
+from polarwall.reading import read
+from polarwall.reading.choice import choose
+from polarwall.reading.damage import refusing_damage
+from polarwall.reading.exam import Exam, open_exam
+from polarwall.reading.stacks import Stack
+from polarwall.reading.volumes import is_volume
+from polarwall.settings import SeriesRule
+
+CANVAS = 512
+MAX_QVS_BYTES = 100_000_000  # Ten times a file with a contour on each of 720 slices.
+FOLDER = re.compile(r"CASCADE-([IE])CA([LR])", re.IGNORECASE)
+IMAGE_NAME = re.compile(r".*?(?:S(?P<series>\d+))?I(?P<image>\d+)(?:\.dcm)?", re.IGNORECASE)
+SIDES = {"L": Side.LEFT, "R": Side.RIGHT}
+BOUNDARIES = ("lumen", "outer wall")
+
+
+@dataclass(frozen=True, eq=False)
+class _Drawn:
+    """What one image holds of one artery."""
+
+    artery: tuple[Side, bool]  # And whether it is the external.
+    series: int | None
+    image: int
+    contours: list[list[Array]]  # For each of BOUNDARIES, all that were drawn, as [point, 2]: x, y on the canvas.
+
+
+def read_cascade(files: list[Path], scan_path: Path, series: str | None) -> Labelled:
+    if is_volume(scan_path):
+        raise InputError("CASCADE labels refer to DICOM images by number. Put the DICOM series in the case's folder.")
+    drawn = [each for path in files for each in _read_file(path)]
+    with open_exam(scan_path) as exam:
+        stack = _labelled_stack(exam, {each.series for each in drawn}, series)
+        slices = _slices_by_number(stack)
+    notes: Counter[str] = Counter()
+    if len({each.series for each in drawn}) > 1:  # Other contrasts have contours of their own.
+        notes["left out: drawn on another series"] = sum(each.series != stack.acquisition.number for each in drawn)
+        drawn = [each for each in drawn if each.series == stack.acquisition.number]
+    arteries: dict[tuple[Side, bool], dict[int, Section]] = defaultdict(dict)
+    for each in drawn:
+        if each.image not in slices:
+            raise InputError(f"Image {each.image} is labelled, but is not in series {stack.label}. Export it whole.")
+        if each.image in arteries[each.artery]:
+            raise InputError(f"Two .QVS files label one artery in image {each.image}. Keep one reader's in each case.")
+        try:
+            arteries[each.artery][each.image] = _section(each, stack.grid, slices[each.image])
+        except UnusableError as reason:
+            notes[f"left out: {reason}"] += 1
+    runs = [
+        drawn_run(side, external, [(Name.ECA if external else Name.CAROTID, each) for each in sections.values()])
+        for (side, external), sections in arteries.items()
+        if sections
+    ]
+    return Labelled(read(scan_path, stack.label), stack.label, runs, notes)
+
+
+def _parse(path: Path) -> ElementTree.Element:
+    if path.stat().st_size > MAX_QVS_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_QVS_BYTES:,} bytes for CASCADE labels. Check the file.")
+    return ElementTree.parse(path).getroot()
+
+
+def _read_file(path: Path) -> list[_Drawn]:
+    """`{*}` is any namespace or none: CASCADE sets one on the root and takes it off each child."""
+    drawn = []
+    with refusing_damage(path):
+        for image in _parse(path).iterfind(".//{*}QVAS_Image"):
+            contours = [_contours(image, boundary) for boundary in BOUNDARIES]
+            if any(contours):
+                name = IMAGE_NAME.fullmatch(image.get("ImageName", "").strip())
+                if name is None:
+                    raise InputError(f"An ImageName in {path} does not end in I and a number. Save it again.")
+                series = int(name["series"]) if name["series"] else None
+                drawn.append(_Drawn(_artery_of(path), series, int(name["image"]), contours))
+    return drawn
+
+
+def _contours(image: ElementTree.Element, boundary: str) -> list[Array]:
+    """Windows writes a decimal comma in some countries."""
+    contours = [
+        np.array([[point.attrib[axis].replace(",", ".") for axis in "xy"] for point in points], float)
+        for contour in image.iterfind("{*}QVAS_Contour")
+        if contour.findtext("{*}ContourType", "").strip().lower() == boundary
+        and (points := contour.findall("{*}Contour_Point/{*}Point"))
+    ]
+    return [np.asarray_chkfinite(contour) for contour in contours]
+
+
+def _artery_of(path: Path) -> tuple[Side, bool]:
+    """From its folder's name, or else from that of the project that lists it, such as 12L.QVJ."""
+    if folder := FOLDER.fullmatch(path.parent.name):
+        return SIDES[folder[2].upper()], folder[1].upper() == "E"
+    for project in sorted(path.parent.glob("*[LRlr].[Qq][Vv][Jj]")):
+        listed = (each.text or "" for each in _parse(project).iterfind(".//{*}QVASSeriesFileName"))
+        if path.name.lower() in (PureWindowsPath(name.strip()).name.lower() for name in listed):
+            return SIDES[project.stem[-1].upper()], False
+    raise InputError(f"Nothing says which artery {path} labels. Put it in CASCADE-ICAL, -ICAR, -ECAL or -ECAR.")
+
+
+def _labelled_stack(exam: Exam, numbers: set[int | None], series: str | None) -> Stack:
+    """An anonymiser may renumber a series, which does no harm if it is the only one."""
+    named = [stack for stack in exam.stacks if stack.acquisition.number in numbers]
+    if series is None and not named and (len(exam.stacks) > 1 or len(numbers) > 1):
+        raise InputError("The labels name a series that the scan lacks. State the `series` in a labels.yaml.")
+    return choose(Exam(named, []) if named and series is None else exam, series, SeriesRule())
+
+
+def _slices_by_number(stack: Stack) -> dict[int, int]:
+    """By the files' names where they are as CASCADE knew them, and otherwise by InstanceNumber or frame."""
+    frames = [part.frame for part in stack.slices]
+    names = [IMAGE_NAME.fullmatch(PurePath(frame.file.name).name) for frame in frames]
+    numbers = [int(name["image"]) for name in names if name and name["series"]]
+    if len(set(numbers)) < len(frames):
+        numbers = [frame.index + 1 if frame.groups else int(frame.number("InstanceNumber") or 0) for frame in frames]
+    if len(set(numbers)) < len(frames):
+        raise InputError("The images have no numbers of their own for the labels to refer to. Export them again.")
+    return {number: index for index, number in enumerate(numbers)}
+
+
+def _section(drawn: _Drawn, grid: Grid, index: int) -> Section:
+    if list(map(len, drawn.contours)) != [1, 1]:
+        raise UnusableError("not one lumen and one outer wall")
+    width, height = grid.shape[:2]
+    pixels = (contours[0] * width / CANVAS - [0, (width - height) / 2] for contours in drawn.contours)
+    lumen, outer = (grid.to_mm(np.insert(points, 2, index, axis=1)) for points in pixels)
+    return drawn_section(lumen, outer, grid.axes[2], float(grid.spacing_mm[2]))

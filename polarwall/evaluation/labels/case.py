@@ -1,0 +1,73 @@
+"""A labelled scan. Labels may be sparse: a slice or an artery without one is unknown, not background."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from polarwall.core.artery import Name, Section, Side
+from polarwall.core.geometry import Array
+from polarwall.core.scan import Scan
+from polarwall.reading import read
+
+CAROTIDS = (Name.CCA, Name.ICA, Name.ECA, Name.CAROTID)  # No other artery is scored or learned.
+
+
+class Format(StrEnum):
+    CASCADE = "CASCADE"
+    LABEL_MAP = "label map"
+    SEG = "DICOM SEG"
+    RESULTS = "results"
+    SIMULATED = "simulated"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The labels along one artery, in order. The common and internal carotids of a side make one run."""
+
+    side: Side | None  # None, here and below, where the labels do not say.
+    external: bool | None
+    names: tuple[Name, ...]  # One for each section.
+    sections: tuple[Section, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """What a format's reader gives."""
+
+    scan: Scan
+    series: str | None  # With which `read` gives that scan again.
+    runs: list[Run]
+    notes: Counter[str] = field(default_factory=Counter)  # How many sections each remark applies to.
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """The image around a label, with contours [point, 2] in mm from its middle, as column and row."""
+
+    title: str
+    image: Array
+    labelled_mm: tuple[Array, ...]
+    found_mm: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """It holds no voxels, so that any number of cases fit in memory."""
+
+    name: str  # Its path within the data's folder.
+    format: Format
+    scan_path: Path
+    series: str | None
+    runs: tuple[Run, ...]
+    notes: tuple[str, ...]
+    previews: tuple[Tile, ...]
+    marks: tuple[str, ...] = field(repr=False)  # Its voxels' digest, then its patient's ID if known. Never shown.
+    patient: int = 0  # Counted from 1. Cases that share a mark share a patient.
+
+    @property
+    def section_count(self) -> int:
+        return sum(len(run.sections) for run in self.runs)
+
+    def scan(self) -> Scan:
+        return read(self.scan_path, self.series)

@@ -1,0 +1,105 @@
+"""The tracker's nodes as a graph, and its tidying: no doubled links, no twigs and no loops. All is in pixels."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+from networkx.utils import UnionFind
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial import KDTree
+
+from polarwall.vessel_tree.maps import Map
+from polarwall.vessel_tree.tracker import BESIDE_PIXELS, STEP_PIXELS, STEP_SHARE, Tracker
+
+SHORTEST_LOOP = 7  # Links. A shorter one joins two tracks of the same vessel.
+BRIDGE_RIDGE = 0.15
+TWIG_PIXELS, TWIG_RADII = 5.0, 1.5  # A shorter end than this, and this many of its parent's radii, is a twig.
+
+
+class Tracks:
+    def __init__(self, tracker: Tracker) -> None:
+        field = self._field = tracker.field
+        self.points = np.reshape(tracker.points, (-1, len(field.shape)))
+        self.radii, self.ridge, self.vessel = (
+            field.linear(kind, self.points) for kind in (Map.RADIUS, Map.RIDGE, Map.VESSEL)
+        )
+        self._places = tracker.points
+        self.graph = nx.Graph(tracker.steps)
+        for first, second in sorted(tracker.meetings, key=self.length):
+            if not self._are_near(first, second):
+                self.graph.add_edge(first, second)
+
+    def length(self, path: list[int] | tuple[int, ...]) -> float:
+        return sum(math.dist(self._places[a], self._places[b]) for a, b in pairwise(path))
+
+    def run(self, node: int, onward: int) -> list[int]:
+        """From `node` by way of `onward`, to the next end or junction."""
+        path, neighbours = [node, onward], self.graph.neighbors
+        while path[-1] != node and len(ways := [*neighbours(path[-1])]) == 2:
+            path.append(ways[ways[0] == path[-2]])
+        return path
+
+    def ends(self) -> list[int]:
+        return [node for node, degree in self.graph.degree if degree == 1]
+
+    def bridge(self) -> None:
+        """Join ends to other trees nearby, over the ridge that a faint or sharply bent stretch still leaves."""
+        nodes, ends = np.array(self.graph), self.ends()
+        if not ends:
+            return
+        trees = UnionFind()
+        for tree in nx.connected_components(self.graph):
+            trees.union(*tree)
+        around = KDTree(self.points[nodes]).query_ball_point(self.points[ends], BESIDE_PIXELS + self.radii[ends])
+        pairs = [(end, node) for end, near in zip(ends, around, strict=True) for node in nodes[near].tolist()]
+        for end, node in sorted((pair for pair in pairs if trees[pair[0]] != trees[pair[1]]), key=self.length):
+            between = np.linspace(self.points[end], self.points[node], 8)[2:-2]
+            if trees[end] != trees[node] and self._field.linear(Map.RIDGE, between).mean() > BRIDGE_RIDGE:
+                self.graph.add_edge(end, node)
+                trees.union(end, node)
+
+    def trim(self, threshold: float) -> None:
+        """A track may run on through pixels that are less likely than `threshold`, but may not end in them."""
+        ends = self.ends()
+        while ends:
+            if self.vessel[node := ends.pop()] < threshold and node in self.graph and self.graph.degree[node] <= 1:
+                ends += self.graph[node]
+                self.graph.remove_node(node)
+
+    def prune(self) -> None:
+        """The shortest twig goes first, so a forked end keeps its longer arm."""
+        while twigs := sorted(self._twigs(), key=self.length):
+            for *twig, junction in twigs:
+                if self.graph.degree[junction] > 2:
+                    self.graph.remove_nodes_from(twig)
+
+    def open_loops(self) -> None:
+        """Each is cut where it is thinnest and faintest, or was bridged."""
+        first, second = np.reshape([*self.graph.edges], (-1, 2)).astype(int).T
+        strengths = self.radii * self.ridge + 1e-3
+        steps = np.linalg.norm(self.points[first] - self.points[second], axis=1)
+        steps /= STEP_PIXELS + STEP_SHARE * np.minimum(self.radii[first], self.radii[second])
+        costs = steps.clip(1) / np.minimum(strengths[first], strengths[second])
+        links = coo_array((costs, (first.astype(np.int32), second.astype(np.int32))), (len(self.points),) * 2).tocsr()
+        cut = (links - minimum_spanning_tree(links)).nonzero()
+        self.graph.remove_edges_from(np.transpose(cut).tolist())
+
+    def _twigs(self) -> Iterator[list[int]]:
+        for end in self.ends():
+            path = self.run(end, *self.graph[end])
+            if self.graph.degree[path[-1]] > 2 and self.length(path) < TWIG_PIXELS + TWIG_RADII * self.radii[path[-1]]:
+                yield path
+
+    def _are_near(self, first: int, second: int) -> bool:
+        if first not in self.graph or second not in self.graph:
+            return first == second
+        seen = front = {first}
+        for _ in range(SHORTEST_LOOP):
+            if second in front:
+                return True
+            front = {other for node in front for other in self.graph.neighbors(node)} - seen
+            seen = seen | front
+        return False

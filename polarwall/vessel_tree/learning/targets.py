@@ -1,0 +1,39 @@
+"""What a network should give for an image whose vessels are known."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+from skimage.morphology import skeletonize
+
+from polarwall.core.geometry import Array
+from polarwall.vessel_tree.maps import Map
+from polarwall.vessel_tree.simulation import Axes
+
+RIDGE_PIXELS, RIDGE_SHARE = 0.7, 0.25  # The ridge's standard deviation: this much, and this share of the radius.
+BRANCH_PIXELS = 4.0  # How far past a junction's own radius its class reaches.
+EDGE_PIXELS = 0.2  # From a skeleton, the nearest background pixel lies about this much further than the radius.
+
+
+def axes_of(mask: Array) -> Axes:
+    skeleton = skeletonize(mask)
+    neighbours = ndimage.convolve(skeleton.astype(np.uint8), np.ones((3,) * mask.ndim, np.uint8), mode="constant") - 1
+    points = np.argwhere(skeleton)
+    depths, _ = KDTree(np.argwhere(ndimage.binary_dilation(mask) & ~mask)).query(points)
+    return Axes(points, depths - EDGE_PIXELS, neighbours[skeleton] > 2)
+
+
+def targets_of(share: Array, axes: Axes) -> Array:
+    """[`Map`, *pixels], float16. `share` is how much of each pixel lies in a vessel."""
+    maps = np.zeros((len(Map), *share.shape), np.float16)
+    maps[Map.VESSEL], maps[Map.RADIUS] = share, 1
+    if not len(axes.points):
+        return maps
+    near = np.argwhere(ndimage.maximum_filter(share > 0.25, 5))
+    distances, nearest = KDTree(axes.points).query(near)
+    radii = axes.radii[nearest]
+    maps[Map.RIDGE][*near.T] = np.exp(-0.5 * (distances / (RIDGE_PIXELS + RIDGE_SHARE * radii)) ** 2)
+    maps[Map.RADIUS][*near.T] = radii
+    if axes.forks.any():
+        distances, nearest = KDTree(axes.points[axes.forks]).query(near)
+        maps[Map.BRANCH][*near.T] = distances < axes.radii[axes.forks][nearest] + BRANCH_PIXELS
+    return maps

@@ -1,0 +1,45 @@
+"""A bundle's tracing network, run in ONNX Runtime."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from polarwall.core.errors import InputError
+from polarwall.networks.engine import Network, open_session, runner_of, shipped_bundle
+from polarwall.vessel_tree.field import Tiles
+
+NAMES = {2: "fundus", 3: "volume"}
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    tiles: Tiles
+    threshold: float  # The probability that gave the best Dice on its training images.
+    trained_on: str
+    sha256: str
+
+
+def model_path(bundle: Path, name: str) -> Path:
+    return bundle / "models" / f"trace_{name}.onnx"
+
+
+def load_model(dims: int, bundle: Path | None = None) -> Model:
+    path = model_path(bundle or shipped_bundle(), NAMES[dims])
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Give a bundle that was trained with tracing.yaml, or leave out --bundle.")
+    return _load(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)
+def _load(path: Path, written_ns: int) -> Model:
+    content = path.read_bytes()
+    session = open_session(path, content)
+    facts = session.get_modelmeta().custom_metadata_map
+    if "tiles" not in facts:
+        raise InputError(f"{path} is not a tracing network. Export it again with tracing.yaml.")
+    tiles, digest = Tiles(**json.loads(facts["tiles"])), hashlib.sha256(content).hexdigest()
+    network = runner_of(session, values_at_once=1)  # A patch for each thread: a few tips ask for only a few.
+    return Model(network, tiles, float(facts["threshold"]), facts["trained_on"], digest)

@@ -1,0 +1,98 @@
+"""A photograph or a volume as the network sees it, and the way back to the input's own grid and units."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
+from polarwall.core.resampling import along_axes
+from polarwall.core.scan import Scan
+from polarwall.vessel_tree.photographs import SUFFIXES, contrast_of, read_photograph, resized
+
+MOST_VOXELS = 300_000_000
+FEWEST_SLICES = 8
+LONGEST_VOXEL = 6.0  # Times its shortest side.
+CUBIC_WITHIN = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Places are column and row in a photograph, and LPS mm in a volume."""
+
+    image: Array = field(repr=False)  # [colour, *pixels], in square or cubic pixels.
+    original: Array = field(repr=False)  # [row, column, colour], or the scan's voxels.
+    affine: Array  # From the original's indices to places.
+    gain: float = 1.0  # Brings the image's values to about 1.
+
+    @property
+    def dims(self) -> int:
+        return self.image.ndim - 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the original."""
+        return self.original.shape[: self.dims]
+
+    @property
+    def pixel_size(self) -> float:
+        """Of the image, in the places' unit."""
+        return float(abs(np.linalg.det(self.affine[:-1, :-1] * self._steps)) ** (1 / self.dims))
+
+    @property
+    def _steps(self) -> Array:
+        return np.divide(self.shape, self.image.shape[1:])
+
+    def to_original(self, pixels: Array) -> Array:
+        return (pixels + 0.5) * self._steps - 0.5
+
+    def to_places(self, pixels: Array) -> Array:
+        return self.to_original(pixels) @ self.affine[:-1, :-1].T + self.affine[:-1, -1]
+
+    def to_pixels(self, places: Array) -> Array:
+        indices = (places - self.affine[:-1, -1]) @ np.linalg.inv(self.affine[:-1, :-1]).T
+        return (indices + 0.5) / self._steps - 0.5
+
+
+def read_subject(path: Path, series: str | None = None, voxel_mm: float | None = None) -> Subject:
+    if path.suffix.lower() in SUFFIXES:
+        if series is not None or voxel_mm is not None:
+            raise InputError(f"{path} is a photograph, which has no series and no voxels. Leave out those options.")
+        return of_photograph(read_photograph(path))
+    from polarwall.reading import read
+
+    return of_scan(read(path, series), voxel_mm)
+
+
+def of_photograph(photograph: Array) -> Subject:
+    return Subject(contrast_of(photograph), photograph, np.eye(3)[[1, 0, 2]])
+
+
+def of_scan(scan: Scan, voxel_mm: float | None = None) -> Subject:
+    """Cubic voxels have the volume of the scan's own, unless `voxel_mm` is given."""
+    spacing, voxels = scan.grid.spacing_mm, scan.voxels
+    if min(voxels.shape) < FEWEST_SLICES or spacing.max() > LONGEST_VOXEL * spacing.min():
+        raise InputError(
+            f"Tracing needs at least {FEWEST_SLICES} slices, no further apart than {LONGEST_VOXEL:g} pixels. Give a 3D "
+            "scan, or follow one black-blood artery through these slices with `polarwall analyze --start`."
+        )
+    factors = spacing / (voxel_mm or spacing.prod() ** (1 / 3))
+    shape = np.where(np.abs(factors - 1) < CUBIC_WITHIN, voxels.shape, (voxels.shape * factors).round())
+    if shape.prod() > MOST_VOXELS or shape.min() < FEWEST_SLICES:
+        raise InputError(
+            f"That makes {' × '.join(f'{side:.0f}' for side in shape)} voxels. Tracing takes sides of at least "
+            f"{FEWEST_SLICES}, and {MOST_VOXELS // 10**6} million in all. Choose another --voxel-mm, or crop the scan."
+        )
+    image = resampled(voxels, tuple(int(side) for side in shape))
+    spread = float(image[::5, ::5, ::5].std(dtype=np.float64)) or float(np.ptp(image)) or 1
+    return Subject(image[None], voxels, scan.affine, 1 / spread)
+
+
+def resampled(pixels: Array, shape: tuple[int, ...]) -> Array:
+    """Linear, with the outer edges of the pixels kept in place."""
+    if pixels.shape == shape:
+        return pixels
+    if pixels.ndim == 2:
+        return resized(pixels, shape)
+    return along_axes(pixels, [resized(np.eye(old), (new, old)) for new, old in zip(shape, pixels.shape, strict=True)])

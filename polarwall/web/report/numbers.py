@@ -1,0 +1,59 @@
+"""Each side's key numbers."""
+
+from dataclasses import dataclass
+
+from polarwall.analysis import Analysis
+from polarwall.core.artery import Artery, Name, Section, Side, kind_of
+from polarwall.measurement.stenosis import Blank
+from polarwall.measurement.summary import Summary
+from polarwall.web import render
+from polarwall.web.report.tracks import in_order
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A summary's extreme, and the section that it was measured on."""
+
+    artery: Artery
+    summary: Summary
+    section: Section
+    key: tuple[int, int]  # The indices of the artery and of the section.
+
+
+@dataclass(frozen=True, eq=False)
+class SideNumbers:
+    side: Side
+    summaries: dict[Artery, Summary]
+    thickest: Finding | None
+    narrowest: Finding | None  # The stenosis or, failing that, the smallest lumen of the main artery.
+    no_stenosis: Blank | None
+    marked: int  # Sections.
+
+
+def numbers_html(analysis: Analysis) -> str:
+    sides = [_side(analysis, side) for side in Side]
+    values = {"settings": analysis.settings, "warnings": analysis.warnings, "kind": kind_of(analysis.arteries)}
+    return render("web/report/assets/numbers.html", sides=sides, **values)
+
+
+def _side(analysis: Analysis, side: Side) -> SideNumbers:
+    summaries = {artery: analysis.summary(artery) for artery in in_order(analysis.arteries) if artery.side == side}
+    main = {artery: summary for artery, summary in summaries.items() if artery.name != Name.ECA}
+
+    def extreme(among: dict[Artery, Summary], name: str, position: str, sign: int = 1) -> Finding | None:
+        measured = [artery for artery, summary in among.items() if getattr(summary, name) is not None]
+        if not measured:
+            return None
+        artery = max(measured, key=lambda a: (sign * getattr(among[a], name), -(among[a].min_lumen_area_mm2 or 0)))
+        index = [section.position_mm for section in artery.sections].index(getattr(among[artery], position))
+        return Finding(artery, among[artery], artery.sections[index], (analysis.arteries.index(artery), index))
+
+    stenosis = extreme(main, "stenosis_percent", "stenosis_position_mm")
+    return SideNumbers(
+        side,
+        summaries,
+        thickest=extreme(summaries, "max_thickness_mm", "max_thickness_position_mm"),
+        narrowest=stenosis or extreme(main, "min_lumen_area_mm2", "min_lumen_position_mm", -1),
+        no_stenosis=None if stenosis else next((each.stenosis_blank_reason for each in main.values()), None),
+        marked=sum(section.needs_review for artery in summaries for section in artery.sections),
+    )

@@ -1,0 +1,166 @@
+"""Intervals, their fit, and the marks, on errors whose sizes are known."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from necks import sections_of, straight_tube, write_centres
+from rings import forked, ring, summaries
+from scipy.stats import norm
+
+import polarwall
+from polarwall.core.artery import Reason
+from polarwall.measurement.calibration import CALIBRATION_FILE, Calibration, Law, calibrated, save_calibration
+from polarwall.measurement.fitting import fit_calibration
+from polarwall.measurement.intervals import change_interval, intervals_of, mean_interval
+from polarwall.measurement.measures import measure
+from polarwall.networks.engine import load_networks, shipped_bundle
+from polarwall.networks.shapes import RAYS
+from polarwall.segmentation.confidence import Seen, judge
+from polarwall.segmentation.rays import Rays
+from polarwall.settings import Settings
+
+NEUTRAL = Calibration()
+
+
+def test_an_interval_is_how_far_the_measure_moves_when_each_contour_moves_by_its_own():
+    lumen_mm, outer_mm = 0.003, 0.004
+    section = ring(3, 1.5, lumen_interval_mm=lumen_mm, outer_interval_mm=outer_mm)
+    moved = [vars(measure(each)) for each in (ring(3 + lumen_mm, 1.5 - lumen_mm), ring(3, 1.5 + outer_mm))]
+    for name, interval in vars(intervals_of(section, NEUTRAL)).items():
+        name = name.replace("_interval", "")
+        changes = [each[name] - getattr(measure(section), name) for each in moved]
+        assert interval == pytest.approx(np.hypot(*changes), rel=0.01), name
+
+
+def test_length_averages_away_all_but_the_shared_error_and_two_visits_add_theirs():
+    calibration = replace(NEUTRAL, run=dict.fromkeys(NEUTRAL.run, 0.6))
+    section = ring(3, lumen_interval_mm=0.3, outer_interval_mm=0.4)
+    widths = [mean_interval([section] * count, "mean_thickness_mm", calibration) for count in (1, 9, 5000)]
+    assert widths == pytest.approx([0.5, 0.5 * np.sqrt(0.36 + 0.64 / 2), 0.3], rel=0.01)
+    assert change_interval([section], [section], "mean_thickness_mm", calibration) == pytest.approx(0.5 * np.sqrt(2))
+
+
+def patient(chance, count):
+    """Each contour errs by what the patient shares and by its own. The network thinks half of that, on average."""
+    noise = chance.lognormal(0, 0.5)
+    errors = noise * (chance.normal(0, 0.1, 2) + chance.normal(0, 0.1, (count, 2))).clip(-0.6, 0.6)
+    sd_mm = 0.07 * noise
+    thought = {"lumen_sd_mm": sd_mm, "outer_sd_mm": sd_mm, "doubt": sd_mm, "irregularity": chance.lognormal(-3, 0.5)}
+    return [
+        (ring(3 + lumen, 3 + outer - lumen, height, **thought), ring(3, 3, height))
+        for height, (lumen, outer) in enumerate(errors.clip(-1.4, 1.4), 1)
+    ]
+
+
+def test_fitted_intervals_cover_nine_in_ten_errors_of_other_patients():
+    chance = np.random.default_rng(0)
+    calibration = fit_calibration([patient(chance, 12) for _ in range(80)], NEUTRAL, "On rings.")
+    contours, areas, volumes = [], [], []
+    for _ in range(150):
+        found = [calibrated(section, calibration) for section, _ in patient(chance, 12)]
+        true_mm2, (summary,) = measure(ring(3, 3)).wall_area_mm2, summaries(forked(found), calibration=calibration)
+        contours += [abs(measure(s).min_diameter_mm / 2 - 3) <= s.lumen_interval_mm for s in found]
+        widths = [intervals_of(s, calibration).wall_area_interval_mm2 for s in found]
+        areas += [abs(measure(s).wall_area_mm2 - true_mm2) <= width for s, width in zip(found, widths, strict=True)]
+        volumes.append(abs(summary.wall_volume_mm3 - 12 * true_mm2) <= summary.wall_volume_interval_mm3)
+    assert [np.mean(each) for each in (contours, areas, volumes)] == pytest.approx([0.9] * 3, abs=0.05)
+    assert calibration.run["wall_area_mm2"] < 0.85
+
+
+def test_two_patients_widen_intervals_readily_and_narrow_them_cautiously():
+    def widening(times):
+        errors = times * 0.1 * norm.ppf(np.linspace(0, 1, 22)[1:-1])
+        thought = {"lumen_sd_mm": 0.1, "outer_sd_mm": 0.1}
+        patients = [[(ring(3 + e, 2, h, **thought), ring(3, 2, h)) for h, e in enumerate(errors, 1)]] * 2
+        fitted, section = fit_calibration(patients, NEUTRAL, "On rings."), patients[0][0][0]
+        return fitted.lumen_interval_mm(section) / NEUTRAL.lumen_interval_mm(section)
+
+    assert widening(3) > 2.2
+    assert widening(1) == pytest.approx(1, abs=0.1)
+    assert 0.5 < widening(0.1) < 0.9
+
+
+def test_a_fit_needs_no_more_than_one_pair_and_changes_nothing_without_any():
+    (pair,) = patient(np.random.default_rng(2), 1)
+    fitted = fit_calibration([[], [pair]], NEUTRAL, "On a ring.")
+    assert (fitted.calibrated_on, fitted.run, fitted.extreme) == ("On a ring.", NEUTRAL.run, NEUTRAL.extreme)
+    unseen = (replace(pair[0], reasons=(Reason.INTERPOLATED,)), pair[1])
+    assert fit_calibration([[], [unseen]], NEUTRAL, "On nothing.") == NEUTRAL
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    shutil.copytree(shipped_bundle() / "models", tmp_path / "bundle/models", ignore=shutil.ignore_patterns("*.pt"))
+    return tmp_path / "bundle"
+
+
+def test_a_saved_calibration_sets_the_intervals_and_marks_and_changes_the_hash(bundle, tmp_path):
+    calibration = replace(NEUTRAL, review_above=1e-3, outer_interval_mm=Law.proportional(7.0, "outer_sd_mm"))
+    save_calibration(calibration, bundle)
+    scan, middle, _ = straight_tube((2, 0.5, 0.5))
+    centres = write_centres(tmp_path / "centres.csv", [middle])
+    analysis = polarwall.analyze(scan, centres, bundle=bundle)
+    assert analysis.weights.calibration == calibration
+    assert analysis.weights.sha256 != load_networks().weights.sha256
+    (section,) = sections_of(analysis)
+    assert (section.outer_interval_mm, section.reasons) == (pytest.approx(7 * section.outer_sd_mm), (Reason.UNCERTAIN,))
+    assert not sections_of(polarwall.analyze(scan, centres, bundle=bundle, settings=Settings(review_above=1)))[
+        0
+    ].reasons
+
+
+def test_line_endings_do_not_change_the_hash(bundle):
+    path = bundle / CALIBRATION_FILE
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert load_networks(bundle).weights == load_networks().weights
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda values: "{", "damaged"),
+        (lambda values: "[]", "should hold calibrated_on"),
+        (lambda values: json.dumps(values | {"run": {}}), "run should hold lumen_area_mm2"),
+        (lambda values: json.dumps(values | {"review_above": float("nan")}), "review_above is not a number"),
+        (lambda values: json.dumps(values | {"section": values["section"] | {"nwi": -1}}), "nwi is not a number"),
+    ],
+)
+def test_a_damaged_calibration_is_refused(bundle, change, cause):
+    path = bundle / CALIBRATION_FILE
+    path.write_text(change(json.loads(path.read_text())))
+    with pytest.raises(polarwall.InputError, match=cause):
+        load_networks(bundle)
+
+
+def judged(outer_mm, noise=0.1, apart_mm=1.0):
+    """Sections of a lumen of 3 mm with signal 0.5, off the patch's middle, in a wall with signal 2."""
+    count, (rows, columns) = len(outer_mm), (np.indices((96, 96)) - 47.5) * 0.3
+    image = np.where(np.hypot(columns - 2, rows + 1) < 3, 0.5, 2.0)
+    patches = image + np.random.default_rng(0).normal(0, noise, (count, 3, 96, 96))
+    radii = np.stack([np.full((count, RAYS), 3.0), np.outer(outer_mm, np.ones(RAYS))], axis=1)
+    rays = Rays(np.tile([2.0, -1], (count, 1)), radii, np.full_like(radii, 0.1), np.ones((count, 2)))
+    sections = [ring(3, outer - 3, index * apart_mm) for index, outer in enumerate(outer_mm)]
+    scan = straight_tube((2, 0.5, 0.5))[0]
+    return judge(sections, Seen(patches, rays, np.ones(count)), scan, load_networks(), Settings())
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.3])
+def test_image_quality_is_contrast_over_noise(noise):
+    """Linear interpolation in a plane leaves two thirds of white noise."""
+    qualities = [section.image_quality for section in judged([4.5] * 20, noise)]
+    assert np.mean(qualities) == pytest.approx(1.5 / (noise * 2 / 3), rel=0.06)
+
+
+def test_doubt_is_the_dice_that_the_network_expects_to_lose():
+    expected = 0.1 * np.sqrt(2 / np.pi) * (3 + 4.5) / (4.5**2 - 3**2)
+    assert [section.doubt for section in judged([4.5] * 3)] == pytest.approx([expected] * 3)
+
+
+def test_a_contour_unlike_its_neighbours_is_irregular_unless_they_are_far_away():
+    even, odd = judged([4.5] * 21)[10], judged([5.5] * 10 + [4.5] + [5.5] * 10)[10]
+    assert even.irregularity < 0.01 < 0.1 < odd.irregularity
+    (alone,), far = judged([4.5]), judged([5.5, 4.5, 5.5], apart_mm=30)[1]
+    assert (far.irregularity, far.uncertainty) == pytest.approx((alone.doubt, alone.uncertainty), rel=0.01)

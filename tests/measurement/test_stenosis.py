@@ -1,0 +1,94 @@
+"""Stenosis of arteries whose diameters are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rings import ellipse, forked, ring, section, summaries
+
+from polarwall.core.artery import Artery, Name, Reason, Side
+from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.stenosis import Blank, stenosis
+
+HEIGHTS = np.arange(-30.5, 60)
+
+
+def diameters_mm(heights, narrowest_mm=None, at_mm=6.5, width_mm=3.0, distal_mm=5.0):
+    """A common carotid and bulb of 7 mm that taper, with a bell-shaped narrowing."""
+    healthy = np.interp(heights, [8, 18], [7, distal_mm])
+    bell = np.exp(-0.5 * ((heights - at_mm) / width_mm) ** 2) * (narrowest_mm is not None)
+    return healthy + bell * ((narrowest_mm or 0) - healthy)
+
+
+def carotid(heights=HEIGHTS, noise_mm=0.0, **shape):
+    diameters, length_mm = diameters_mm(heights, **shape) + noise_mm, heights[1] - heights[0]
+    return [ring(d / 2, height=h, length_mm=length_mm) for h, d in zip(heights, diameters, strict=True)]
+
+
+def of_side(sections):
+    return stenosis(forked(sections), Side.LEFT, Calibration())
+
+
+@pytest.mark.parametrize("apart_mm", [1, 2])
+@pytest.mark.parametrize(("narrowest_mm", "percent"), [(None, 0), (2.5, 50), (1, 80)])
+def test_stenosis_is_against_the_internal_carotid_beyond_the_bulb(apart_mm, narrowest_mm, percent):
+    found = of_side(carotid(np.arange(-29.5, 60, apart_mm), narrowest_mm=narrowest_mm, width_mm=2))
+    assert (found.stenosis_percent, found.reference_diameter_mm) == pytest.approx((percent, 5), abs=0.1)
+    assert not percent or found.stenosis_position_mm == 6.5
+
+
+def test_a_slit_is_as_narrow_as_its_least_diameter():
+    slit = section(ellipse(3.5, 1), ellipse(5), height=6.5)
+    sections = [slit if each.position_mm == 6.5 else each for each in carotid()]
+    assert of_side(sections).stenosis_percent == pytest.approx(60, abs=0.2)
+
+
+def test_each_artery_has_its_own_narrowest_lumen_and_the_side_the_narrower():
+    sections = carotid(narrowest_mm=2, at_mm=-20.5, width_mm=2)
+    arteries = [*forked(sections), *forked(carotid(distal_mm=4), Side.RIGHT)]
+    arteries.append(Artery(Side.LEFT, Name.ECA, tuple(ring(0.5, height=h) for h in range(1, 30)), True))
+    common, internal, *_, external = summaries(arteries)
+    percents = (common.stenosis_percent, common.window.stenosis_percent, internal.stenosis_percent)
+    assert percents == pytest.approx((60, 0, 0), abs=0.5)
+    assert stenosis(arteries, Side.LEFT, Calibration()).stenosis_percent == common.stenosis_percent
+    assert (external.stenosis_percent, external.stenosis_blank_reason) == (None, Blank.OTHER_ARTERY)
+
+
+def test_long_plaque_beyond_the_bulb_is_no_reference():
+    sections = [ring(2, 3, each.position_mm) if 15 < each.position_mm < 50 else each for each in carotid()]
+    assert of_side(sections).stenosis_percent == pytest.approx(20, abs=0.1)
+
+
+@pytest.mark.parametrize("narrowest_mm", [None, 3.5, 1.5])
+def test_noise_neither_makes_a_stenosis_nor_hides_one(narrowest_mm):
+    """The least diameter alone would be 8 points out in the healthy artery."""
+    noises_mm = np.random.default_rng(0).normal(0, 0.2, (12, len(HEIGHTS)))
+    found = [of_side(carotid(narrowest_mm=narrowest_mm, width_mm=4, noise_mm=noise)) for noise in noises_mm]
+    errors = np.array([each.stenosis_percent for each in found]) - 100 * (1 - (narrowest_mm or 5) / 5)
+    assert np.abs(errors).mean() < 5
+
+
+def unseen(sections, low_mm, high_mm):
+    return [replace(s, reasons=(Reason.INTERPOLATED,)) if low_mm < s.position_mm < high_mm else s for s in sections]
+
+
+@pytest.mark.parametrize(
+    ("sections", "reason"),
+    [
+        (lambda: carotid(np.arange(-15.0, 22, 2)), Blank.NO_REFERENCE),
+        (lambda: carotid(np.arange(-30.5, 0)), Blank.NO_REFERENCE),
+        (lambda: carotid(narrowest_mm=1, distal_mm=2.5), Blank.COLLAPSED),
+        (lambda: [ring(4.5 if h < 0 else 1.7, height=h) for h in HEIGHTS], Blank.COLLAPSED),
+        (lambda: unseen(carotid(narrowest_mm=1), 3, 10), Blank.GAP),
+        (lambda: unseen(carotid(), -99, 99), Blank.NO_SECTIONS),
+        (lambda: [], Blank.NO_BIFURCATION),
+    ],
+)
+def test_a_stenosis_that_cannot_be_measured_is_blank_with_its_reason(sections, reason):
+    found = of_side(sections())
+    assert (found.stenosis_percent, found.stenosis_blank_reason) == (None, reason)
+
+
+def test_positions_that_are_not_from_the_bifurcation_give_no_stenosis():
+    (summary,) = summaries([Artery(Side.LEFT, Name.ICA, tuple(carotid(np.arange(60.0))))])
+    assert (summary.stenosis_percent, summary.stenosis_blank_reason) == (None, Blank.NO_BIFURCATION)
