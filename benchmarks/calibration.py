@@ -14,9 +14,9 @@ from scipy.stats import spearmanr
 
 import polarwall
 from polarwall.core.artery import Reason, Side
-from polarwall.evaluation.dice import lumen_and_wall_dice
 from polarwall.evaluation.scoring import score
 from polarwall.measurement.calibration import Calibration, calibrated, save_calibration
+from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import all_ratios
 from polarwall.measurement.fitting import fit_calibration, recalibrated
 from polarwall.measurement.runs import counts

@@ -16,7 +16,7 @@ from scipy.stats import spearmanr
 import polarwall
 from polarwall.core.artery import Section
 from polarwall.core.geometry import BACK, HEAD, LEFT, Grid, ray_directions
-from polarwall.evaluation.dice import lumen_and_wall_dice
+from polarwall.measurement.dice import lumen_and_wall_dice
 
 sys.path.insert(0, sys.argv[1])
 from patch_simulator import ANGLES, PIXEL_MM, SIZE, Simulator

@@ -14,7 +14,7 @@ from polarwall.core.artery import Name, Section
 from polarwall.core.centreline import Centreline
 from polarwall.core.geometry import BACK, HEAD, LEFT, Grid, plane_axes, ray_directions
 from polarwall.core.resampling import sample
-from polarwall.evaluation.dice import lumen_and_wall_dice
+from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.networks.engine import load_networks
 from polarwall.segmentation.sections import outline
 from polarwall.simulation.canvas import Canvas, voxel_centres_mm

@@ -8,10 +8,10 @@ from skimage.measure import points_in_poly
 
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
-from polarwall.evaluation.dice import in_plane
 from polarwall.evaluation.labels.case import Run
 from polarwall.evaluation.scoring import ALONG_MM, SMALLEST_LUMEN_MM
 from polarwall.measurement.contours import centroid_mm
+from polarwall.measurement.dice import in_plane
 
 NEIGHBOURS = 4  # Sections on either side in which to look for a plane. A steep artery crosses it over several.
 JOINED_MM = 2.0  # The wall is interpolated between sections that are closer than this.

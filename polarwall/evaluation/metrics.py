@@ -4,9 +4,9 @@ import numpy as np
 
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, ray_directions
-from polarwall.evaluation.dice import in_plane, lumen_outer_and_wall_dice
 from polarwall.evaluation.labels.drawing import evenly_spaced
 from polarwall.measurement.contours import area_mm2, centroid_mm, distances_mm
+from polarwall.measurement.dice import in_plane, lumen_outer_and_wall_dice
 from polarwall.measurement.measures import measure
 
 SIMILAR_WITHIN_MM = 0.3  # About a pixel of the finest protocols.

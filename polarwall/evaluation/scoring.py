@@ -8,7 +8,7 @@ import numpy as np
 
 from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.core.geometry import Array
-from polarwall.evaluation.dice import lumen_and_wall_dice
+from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.measures import measure
 
 ALONG_MM = 0.9  # A found section further than this from a true one's plane does not stand for it.

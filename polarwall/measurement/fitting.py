@@ -12,9 +12,9 @@ from statistics import NormalDist
 import numpy as np
 
 from polarwall.core.geometry import Array
-from polarwall.evaluation.dice import lumen_and_wall_dice
 from polarwall.measurement import errors
 from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, Law, calibrated, evidence
+from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import Pairs
 from polarwall.measurement.intervals import independent_stretches
 from polarwall.measurement.runs import counts, lengths_of

@@ -8,11 +8,11 @@ import numpy as np
 from polarwall.core.artery import Name, Section, Side
 from polarwall.core.geometry import Array, plane_axes, ray_directions
 from polarwall.core.scan import Scan
-from polarwall.evaluation.dice import in_plane
 from polarwall.evaluation.labels.case import Run
 from polarwall.evaluation.metrics import radii_mm
 from polarwall.localisation.stack import axial_stack
 from polarwall.measurement.contours import area_mm2
+from polarwall.measurement.dice import in_plane
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT_MM, REACH_MM
 from polarwall.segmentation.patches import STEEPEST_COSINE, VIEWS, patches_along
 from polarwall.segmentation.planes import Planes, tangents_along

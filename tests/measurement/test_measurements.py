@@ -6,9 +6,9 @@ from rings import ellipse, forked, ring, section, summaries
 from scipy.special import ellipe
 
 from polarwall.core.artery import Artery, Name, Reason, Side, Verdict
-from polarwall.evaluation.dice import lumen_and_wall_dice
 from polarwall.evaluation.scoring import score
 from polarwall.measurement.contours import centroid_mm
+from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.measures import measure
 
 
