@@ -10,8 +10,8 @@ from calibration import analysed, report_coverage, report_marks, report_stenosis
 
 from polarwall.core.artery import Name, Side
 from polarwall.evaluation.scoring import Score, bifurcation_error_mm, found_as, score
+from polarwall.measurement.coverage import counted
 from polarwall.measurement.measures import measure
-from polarwall.measurement.runs import counted
 from polarwall.networks.engine import load_networks
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import simulate

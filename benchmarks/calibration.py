@@ -16,10 +16,10 @@ import polarwall
 from polarwall.core.artery import Reason, Side
 from polarwall.evaluation.scoring import score
 from polarwall.measurement.calibration import Calibration, calibrated, save_calibration
+from polarwall.measurement.coverage import counts
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import all_ratios
 from polarwall.measurement.fitting import fit_calibration, recalibrated
-from polarwall.measurement.runs import counts
 from polarwall.measurement.stenosis import stenosis
 from polarwall.networks.engine import load_networks, shipped_bundle
 from polarwall.simulation.protocols import PROTOCOLS

@@ -22,6 +22,10 @@ COLUMNS = (
     ("Max wall\nmm", "max_thickness_mm", ".2f"),
     ("NWI\n", "nwi", ".2f"),
 )
+BOUNDS = {  # Shown in the place of a figure that is blank.
+    "min_lumen_area_mm2": ("<", "min_lumen_area_at_most_mm2"),
+    "stenosis_percent": (">", "stenosis_at_least_percent"),
+}
 
 
 @contextmanager
@@ -36,6 +40,13 @@ def _plain() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
+def _cell(summary: dict[str, float | None], name: str, form: str) -> str:
+    if summary[name] is not None:
+        return format(summary[name], form)
+    sign, bound = BOUNDS.get(name, ("", name))
+    return "-" if summary[bound] is None else sign + format(summary[bound], form)
+
+
 def show_analysis(analysis: Analysis, folder: Path) -> None:
     console, source = _plain(), analysis.scan.source
     if source.series_uid:
@@ -46,7 +57,7 @@ def show_analysis(analysis: Analysis, folder: Path) -> None:
     table = Table("Artery\n", *(Column(title, justify="right") for title, _, _ in COLUMNS), box=None, pad_edge=False)
     for artery in analysis.arteries:
         summary = vars(analysis.summary(artery))
-        cells = ("-" if summary[name] is None else format(summary[name], form) for _, name, form in COLUMNS)
+        cells = (_cell(summary, name, form) for _, name, form in COLUMNS)
         table.add_row(f"{artery.side} {artery.name}", *cells)
     console.print(table, "")
     for warning in analysis.warnings:

@@ -49,7 +49,7 @@ class Measured:
         return sum(artery[name] or 0 for artery in self.arteries)
 
     def most(self, name: str) -> float | None:
-        return max((artery[name] for artery in self.arteries if artery[name] is not None), default=None)
+        return max((artery[name] for artery in self.arteries if artery.get(name) is not None), default=None)
 
     @property
     def marked_share(self) -> float:

@@ -13,7 +13,7 @@ from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import LEVEL, Calibration
-from polarwall.measurement.runs import counted
+from polarwall.measurement.coverage import counted
 
 WINDOW_MM = 10.0  # About the length of a small plaque.
 FEWEST_CELLS = 4  # Of a window's five. They must include its first and its last.

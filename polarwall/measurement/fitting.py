@@ -14,10 +14,11 @@ import numpy as np
 from polarwall.core.geometry import Array
 from polarwall.measurement import errors
 from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, Law, calibrated, evidence
+from polarwall.measurement.coverage import counts
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import Pairs
 from polarwall.measurement.intervals import independent_stretches
-from polarwall.measurement.runs import counts, lengths_of
+from polarwall.measurement.runs import lengths_of
 
 WITHIN_PATIENT = 0.25  # The correlation between one patient's errors. However many they are, they count as under 4.
 PRIOR_WEIGHT = 4.0  # In independent errors.

@@ -1,23 +1,12 @@
-"""Runs of sections: which of them count, and the mean of a measure along them."""
+"""The values of a measure along a run of sections, and their mean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from polarwall.core.artery import Reason, Section, Verdict
+from polarwall.core.artery import Section
 from polarwall.core.geometry import Array
 from polarwall.measurement.measures import measure
-
-
-def counts(section: Section) -> bool:
-    """Whether it was seen and not rejected. Marked ones count: leaving them out would leave out the worst plaque."""
-    if section.verdict == Verdict.UNREVIEWED:
-        return Reason.INTERPOLATED not in section.reasons
-    return section.verdict != Verdict.REJECTED
-
-
-def counted(sections: Iterable[Section]) -> list[Section]:
-    return [section for section in sections if counts(section)]
 
 
 def values_of(sections: Sequence[Section], name: str) -> Array:

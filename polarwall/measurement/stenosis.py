@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
-from math import hypot
+from math import hypot, inf
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -12,24 +11,20 @@ from scipy.ndimage import gaussian_filter1d
 from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.coverage import counted, extent_mm, gaps_in, without_bad_ends
 from polarwall.measurement.intervals import mean_interval
-from polarwall.measurement.measures import measure
-from polarwall.measurement.runs import counted, lengths_of, values_of
+from polarwall.measurement.reference import Reference, ReferenceKind, best_reference, narrowest_normal_mm
+from polarwall.measurement.runs import lengths_of, values_of
 
-BULB_ENDS_MM = 20.0  # Above the bifurcation, as are the next two.
+NARROWING_STARTS_MM = -20.0  # From the bifurcation. A narrowing between this and the next may run on in either artery.
 NARROWING_ENDS_MM = 50.0  # Further on, little artery is left beyond a narrowing to measure it against.
-REFERENCE_ENDS_MM = 70.0
-SHORTEST_REFERENCE_MM = 4.0
-REFERENCE_WALL_MM = 2.5  # Plaque thicker than this may narrow the lumen, which is then no reference.
-COLLAPSED_MM = 3.0
-COLLAPSED_SHARE = 0.4  # Of the common carotid's diameter.
-LONGEST_GAP_MM = 3.0  # A longer one could hide the narrowest lumen.
+SAME_LEVEL_MM = 3.0
 SMOOTHING_MM = 1.5
 NOISE_SDS = 4.0  # A lumen this much narrower than its neighbours is no noise, however short the narrowing.
 SD_PER_MEDIAN = 1.48  # Of the absolute values of normal noise.
 
 
-class Blank(StrEnum):
+class MissingReason(StrEnum):
     """Why no stenosis is given."""
 
     OTHER_ARTERY = "not a common or internal carotid"
@@ -43,65 +38,102 @@ class Blank(StrEnum):
 
 @dataclass(frozen=True)
 class Stenosis:
-    """Either the numbers or the reason."""
+    """Either the numbers, or the reason and any lower bound."""
 
     stenosis_percent: float | None = None
     stenosis_interval_percent: float | None = None
+    stenosis_at_least_percent: float | None = None
     stenosis_position_mm: float | None = None
+    stenosis_reference: ReferenceKind | None = None
     reference_diameter_mm: float | None = None
-    stenosis_blank_reason: Blank | None = None
+    stenosis_blank_reason: MissingReason | None = None
+
+
+def main_line(arteries: Sequence[Artery], side: Side) -> list[Section]:
+    """The sections of a side's common and internal carotids in order, if their positions are from the bifurcation."""
+    main = [artery for artery in arteries if artery.side == side and artery.name in (Name.CCA, Name.ICA)]
+    sections = [section for artery in main if artery.from_bifurcation for section in without_bad_ends(artery)]
+    return sorted(sections, key=lambda section: section.position_mm)
 
 
 def stenosis(
-    arteries: Sequence[Artery], side: Side, calibration: Calibration, among: Sequence[Section] | None = None
+    arteries: Sequence[Artery],
+    side: Side,
+    calibration: Calibration,
+    among: Sequence[Section] | None = None,
+    within_mm: float = inf,
 ) -> Stenosis:
-    """Of one side's common and internal carotids together, or of the narrowest lumen `among` some of their sections."""
-    main = [artery for artery in arteries if artery.side == side and artery.name in (Name.CCA, Name.ICA)]
-    sections = [section for artery in main if artery.from_bifurcation for section in artery.sections]
-    if not sections:
-        return Stenosis(stenosis_blank_reason=Blank.NO_BIFURCATION)
-    return stenosis_along(sorted(sections, key=lambda section: section.position_mm), calibration, among)
+    """Of one side's common and internal carotids together, or of the narrowest lumen `among` some of their sections.
+
+    What was not seen matters only `within_mm` of the bifurcation.
+    """
+    line = main_line(arteries, side)
+    if not line:
+        return Stenosis(stenosis_blank_reason=MissingReason.NO_BIFURCATION)
+    return stenosis_along(line, calibration, among, within_mm, _ends_with_scan(counted(line), arteries))
 
 
 def stenosis_along(
-    line: Sequence[Section], calibration: Calibration, among: Sequence[Section] | None = None
+    line: Sequence[Section],
+    calibration: Calibration,
+    among: Sequence[Section] | None = None,
+    within_mm: float = inf,
+    ends_with_scan: bool = False,
 ) -> Stenosis:
     """`line` runs from the common into the internal carotid, with positions from the bifurcation."""
-    sections = counted(line)
-    wanted = {each for each in (sections if among is None else among) if each.position_mm <= NARROWING_ENDS_MM}
+    sections, among = counted(line), line if among is None else among
+    wanted = {each for each in among if each.position_mm <= NARROWING_ENDS_MM}
     candidates = [index for index, section in enumerate(sections) if section in wanted]
     if not candidates:
-        return Stenosis(stenosis_blank_reason=Blank.NO_SECTIONS)
-    beyond = [section for section in sections if _is_reference(section)]
-    if lengths_of(beyond).sum() < SHORTEST_REFERENCE_MM:
-        return Stenosis(stenosis_blank_reason=Blank.NO_REFERENCE)
-    reference = _median_diameter_mm(beyond)
-    common = [section for section in sections if section.position_mm < 0]
-    if reference < COLLAPSED_MM or (common and reference < COLLAPSED_SHARE * _median_diameter_mm(common)):
-        return Stenosis(stenosis_blank_reason=Blank.COLLAPSED)
-    if any(_is_gap(*pair) and wanted.intersection(pair) for pair in pairwise(sections)):
-        return Stenosis(stenosis_blank_reason=Blank.GAP)
+        return Stenosis(stenosis_blank_reason=MissingReason.NO_SECTIONS)
+    reference = best_reference(sections, ends_with_scan)
+    if reference.diameter_mm < narrowest_normal_mm(sections):
+        return Stenosis(stenosis_blank_reason=MissingReason.COLLAPSED)
 
     narrowest, diameter_mm = _narrowest(sections, np.array(candidates))
-    ratio = diameter_mm / reference
-    own, other = (mean_interval(run, "min_diameter_mm", calibration) for run in ([narrowest], beyond))
-    interval = calibration.extreme["stenosis_percent"] * hypot(own, ratio * other) / reference
-    return Stenosis(100 * max(1 - ratio, 0), 100 * interval, narrowest.position_mm, reference)
+    percent = _percent(diameter_mm, reference.diameter_mm)
+    interval = _interval(narrowest, diameter_mm, reference, calibration)
+    from_mm = max(min(NARROWING_STARTS_MM, extent_mm(among)[0]), -within_mm)
+    if any(gap.overlap_mm(from_mm, min(NARROWING_ENDS_MM, within_mm)) for gap in gaps_in(line)):
+        return _bound(percent - interval, reference, MissingReason.GAP)
+    if reference.kind == ReferenceKind.NARROWEST_NORMAL:
+        return _bound(percent - interval, reference, MissingReason.NO_REFERENCE)
+    return Stenosis(percent, interval, None, narrowest.position_mm, reference.kind, reference.diameter_mm)
 
 
-def _is_reference(section: Section) -> bool:
-    beyond_bulb = BULB_ENDS_MM <= section.position_mm <= REFERENCE_ENDS_MM
-    return beyond_bulb and measure(section).max_thickness_mm <= REFERENCE_WALL_MM
+def _ends_with_scan(sections: Sequence[Section], arteries: Sequence[Artery]) -> bool:
+    """Whether no artery of either side was followed beyond the plane of the last section."""
+    if not sections:
+        return False
+    ends = [artery.sections[-1].centre_mm for artery in arteries if artery.sections]
+    return all((end - sections[-1].centre_mm) @ sections[-1].normal <= SAME_LEVEL_MM for end in ends)
 
 
-def _is_gap(below: Section, above: Section) -> bool:
-    """Only near the bifurcation, where stenoses are."""
-    near = below.position_mm < NARROWING_ENDS_MM and above.position_mm > -BULB_ENDS_MM
-    return near and above.position_mm - below.position_mm - (below.length_mm + above.length_mm) / 2 > LONGEST_GAP_MM
+def _percent(diameter_mm: float, reference_mm: float) -> float:
+    return 100 * max(1 - diameter_mm / reference_mm, 0)
 
 
-def _median_diameter_mm(sections: Sequence[Section]) -> float:
-    return float(np.median(values_of(sections, "min_diameter_mm")))
+def _interval(narrowest: Section, diameter_mm: float, reference: Reference, calibration: Calibration) -> float:
+    """From the errors of both diameters, and from how far the reference may be from the artery beyond the bulb."""
+    own_mm = mean_interval([narrowest], "min_diameter_mm", calibration)
+    other_mm = mean_interval(reference.sections, "min_diameter_mm", calibration) if reference.sections else 0
+    outlining_mm = hypot(own_mm, other_mm * diameter_mm / reference.diameter_mm)
+    outlining = 100 * calibration.extreme["stenosis_percent"] * outlining_mm / reference.diameter_mm
+    percent = _percent(diameter_mm, reference.diameter_mm)
+    others = (_percent(diameter_mm, share * reference.diameter_mm) for share in reference.shares)
+    return hypot(outlining, max(abs(other - percent) for other in others))
+
+
+def _bound(percent: float, reference: Reference, reason: MissingReason) -> Stenosis:
+    """A bound under 1% says nothing, so it is left blank."""
+    if percent < 1:
+        return Stenosis(stenosis_blank_reason=reason)
+    return Stenosis(
+        stenosis_at_least_percent=percent,
+        stenosis_reference=reference.kind,
+        reference_diameter_mm=reference.diameter_mm,
+        stenosis_blank_reason=reason,
+    )
 
 
 def _narrowest(sections: Sequence[Section], candidates: Array) -> tuple[Section, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from polarwall.core.artery import Artery, Name, Section
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.coverage import counted, gaps_in, without_bad_ends
 from polarwall.measurement.intervals import extreme_interval, mean_interval
 from polarwall.measurement.measures import measure
-from polarwall.measurement.runs import counted, lengths_of, mean_of, values_of
-from polarwall.measurement.stenosis import Blank, Stenosis, stenosis
+from polarwall.measurement.reference import ReferenceKind
+from polarwall.measurement.runs import lengths_of, mean_of, values_of
+from polarwall.measurement.stenosis import MissingReason, main_line, stenosis
 from polarwall.settings import Settings
 
 SLIVER_MM = 1e-3  # A section with less than this inside the window only touches it.
@@ -24,16 +27,20 @@ class Stretch:
 
     length_mm: float = 0.0
     marked_length_mm: float = 0.0
+    unseen_length_mm: float = 0.0
     lumen_volume_mm3: float | None = None
     lumen_volume_interval_mm3: float | None = None
     min_lumen_area_mm2: float | None = None
     min_lumen_area_interval_mm2: float | None = None
+    min_lumen_area_at_most_mm2: float | None = None
     min_lumen_position_mm: float | None = None
     stenosis_percent: float | None = None
     stenosis_interval_percent: float | None = None
+    stenosis_at_least_percent: float | None = None
     stenosis_position_mm: float | None = None
+    stenosis_reference: ReferenceKind | None = None
     reference_diameter_mm: float | None = None
-    stenosis_blank_reason: Blank | None = None
+    stenosis_blank_reason: MissingReason | None = None
     wall_volume_mm3: float | None = None
     wall_volume_interval_mm3: float | None = None
     mean_thickness_mm: float | None = None
@@ -60,37 +67,54 @@ def summarise(
     artery: Artery, arteries: Sequence[Artery], wall_is_measurable: bool, calibration: Calibration, settings: Settings
 ) -> Summary:
     """`arteries` are all of the scan's, this one included: a stenosis is measured against the internal carotid."""
+    own = without_bad_ends(artery)
+    no_stenosis = _why_no_stenosis(artery, wall_is_measurable)
 
-    def stretch(sections: list[Section], lengths_mm: Array) -> dict[str, Any]:
-        figures = dict(vars(_stenosis(artery, arteries, sections, wall_is_measurable, calibration)))
+    def stretch(within_mm: float) -> dict[str, Any]:
+        sections, lengths_mm = _near_bifurcation(counted(own), within_mm)
+        unseen_mm = _unseen_length_mm(artery, arteries, within_mm)
+        figures: dict[str, Any] = {"unseen_length_mm": unseen_mm}
+        if no_stenosis:
+            figures["stenosis_blank_reason"] = no_stenosis
+        else:
+            among = _near_bifurcation(own, within_mm)[0]
+            figures |= vars(stenosis(arteries, artery.side, calibration, among, within_mm))
         if sections:
-            figures |= _extent(sections, lengths_mm) | _lumen(sections, lengths_mm, calibration)
+            figures |= _extent(sections, lengths_mm) | _lumen(sections, lengths_mm, calibration, unseen_mm > 0)
         if sections and wall_is_measurable:
             figures |= _wall(sections, lengths_mm, calibration, settings.plaque_above_mm)
         return figures
 
-    sections = counted(artery.sections)
-    window = _in_window(sections if artery.from_bifurcation else [], settings.window_mm)
-    return Summary(**stretch(sections, lengths_of(sections)), window=Stretch(**stretch(*window)))
+    window = stretch(settings.window_mm) if artery.from_bifurcation else {"stenosis_blank_reason": no_stenosis}
+    return Summary(**stretch(inf), window=Stretch(**window))
 
 
-def _in_window(sections: list[Section], window_mm: float) -> tuple[list[Section], Array]:
-    """A section on the window's edge counts with the part of its length that lies inside."""
-    positions, halves = np.array([section.position_mm for section in sections]), lengths_of(sections) / 2
-    inside = np.minimum(positions + halves, window_mm) - np.maximum(positions - halves, -window_mm)
-    return [sections[index] for index in np.flatnonzero(inside > SLIVER_MM)], inside[inside > SLIVER_MM]
+def _near_bifurcation(sections: Sequence[Section], within_mm: float) -> tuple[list[Section], Array]:
+    """With their lengths. A section on the edge counts with the part of its length that lies inside."""
+    positions, lengths = np.array([section.position_mm for section in sections]), lengths_of(sections)
+    beyond = (positions + lengths / 2 - within_mm).clip(0) + (lengths / 2 - positions - within_mm).clip(0)
+    inside = lengths - beyond
+    kept = np.flatnonzero((inside > SLIVER_MM) | (beyond == 0)).tolist()
+    return [sections[index] for index in kept], inside[kept]
 
 
-def _stenosis(
-    artery: Artery, arteries: Sequence[Artery], sections: list[Section], measurable: bool, calibration: Calibration
-) -> Stenosis:
+def _unseen_length_mm(artery: Artery, arteries: Sequence[Artery], within_mm: float) -> float:
+    """A gap between the common and the internal carotid is shared out at the bifurcation."""
+    line, from_mm, to_mm = without_bad_ends(artery), -within_mm, within_mm
+    if artery.from_bifurcation and artery.name == Name.CCA:
+        line, to_mm = main_line(arteries, artery.side), 0
+    elif artery.from_bifurcation and artery.name == Name.ICA:
+        line, from_mm = main_line(arteries, artery.side), 0
+    overlaps = (gap.overlap_mm(from_mm, to_mm) for gap in gaps_in(line))
+    return float(sum(overlap for overlap in overlaps if overlap > SLIVER_MM))
+
+
+def _why_no_stenosis(artery: Artery, wall_is_measurable: bool) -> MissingReason | None:
     if artery.name in (Name.ECA, Name.OTHER):
-        return Stenosis(stenosis_blank_reason=Blank.OTHER_ARTERY)
-    if not measurable:
-        return Stenosis(stenosis_blank_reason=Blank.COARSE)
-    if not artery.from_bifurcation:
-        return Stenosis(stenosis_blank_reason=Blank.NO_BIFURCATION)
-    return stenosis(arteries, artery.side, calibration, sections)
+        return MissingReason.OTHER_ARTERY
+    if not wall_is_measurable:
+        return MissingReason.COARSE
+    return None if artery.from_bifurcation else MissingReason.NO_BIFURCATION
 
 
 def _extent(sections: list[Section], lengths_mm: Array) -> dict[str, float]:
@@ -102,12 +126,16 @@ def _extent(sections: list[Section], lengths_mm: Array) -> dict[str, float]:
     }
 
 
-def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration) -> dict[str, float]:
+def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration, has_gap: bool) -> dict[str, float]:
     narrowest, area_mm2, interval_mm2 = extreme_interval(sections, "min_lumen_area_mm2", calibration)
     length_mm = float(lengths_mm.sum())
-    return {
+    volume = {
         "lumen_volume_mm3": length_mm * mean_of(sections, "lumen_area_mm2", lengths_mm),
         "lumen_volume_interval_mm3": length_mm * mean_interval(sections, "lumen_area_mm2", calibration, lengths_mm),
+    }
+    if has_gap:  # A lumen that is too tight to see is the narrowest.
+        return volume | {"min_lumen_area_at_most_mm2": area_mm2 + interval_mm2}
+    return volume | {
         "min_lumen_area_mm2": area_mm2,
         "min_lumen_area_interval_mm2": interval_mm2,
         "min_lumen_position_mm": narrowest.position_mm,

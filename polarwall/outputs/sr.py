@@ -102,3 +102,7 @@ def _comments(analysis: Analysis, summaries: dict[Artery, dict[str, Any]]) -> It
     for artery, summary in summaries.items():
         if artery.name != Name.ECA and (reason := summary["stenosis_blank_reason"]):
             yield f"No stenosis is given for the {analysis.title(artery)}: {reason}."
+        if bound := summary["stenosis_at_least_percent"]:
+            yield f"The stenosis of the {analysis.title(artery)} is at least {int(bound)}%."
+        if reference := summary["stenosis_reference"]:
+            yield f"The stenosis of the {analysis.title(artery)} is against the {reference}."

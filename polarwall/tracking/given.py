@@ -20,6 +20,7 @@ def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
         _check_inside(line, scan)
         _check_order(line, scan)
     _check_sides(lines)
+    lines = _without_empty_slices(lines, scan)
     by_name = {(line.side, line.names[0]): _rising(line) for line in lines}
     apexes = {side: _apex_mm(by_name.get((side, Name.CCA)), by_name.get((side, Name.ICA)), scan) for side in Side}
     fitted = [
@@ -62,6 +63,21 @@ def _check_sides(lines: list[Centreline]) -> None:
             "The left centres lie on the patient's right of the right ones. "
             "Swap the sides or, if the points are RAS and not LPS, change the signs of x and y."
         )
+
+
+def _without_empty_slices(lines: list[Centreline], scan: Scan) -> list[Centreline]:
+    """A slice of one value is padding, and lies outside what was scanned."""
+    axis = scan.slice_axis or 0
+    slices = np.moveaxis(scan.voxels, axis, 0)
+    kept = []
+    for line in lines:
+        indices = scan.grid.to_index(line.points_mm)[:, axis].round().astype(int).clip(0, len(slices) - 1)
+        imaged = [np.fmax.reduce(slices[index], None) > np.fmin.reduce(slices[index], None) for index in indices]
+        if any(imaged):
+            kept.append(line.at(np.flatnonzero(imaged)))
+    if not kept:
+        raise InputError("Every centre lies in an empty slice. Check that the centres were made for this scan.")
+    return kept
 
 
 def _rising(line: Centreline) -> Centreline:

@@ -13,6 +13,7 @@ from scipy.stats import norm
 import polarwall
 from polarwall.core.artery import Reason
 from polarwall.measurement.calibration import CALIBRATION_FILE, Calibration, Law, calibrated, save_calibration
+from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.fitting import fit_calibration
 from polarwall.measurement.intervals import change_interval, intervals_of, mean_interval
 from polarwall.measurement.measures import measure
@@ -25,22 +26,47 @@ from polarwall.settings import Settings
 NEUTRAL = Calibration()
 
 
-def test_an_interval_is_how_far_the_measure_moves_when_each_contour_moves_by_its_own():
-    lumen_mm, outer_mm = 0.003, 0.004
-    section = ring(3, 1.5, lumen_interval_mm=lumen_mm, outer_interval_mm=outer_mm)
-    moved = [vars(measure(each)) for each in (ring(3 + lumen_mm, 1.5 - lumen_mm), ring(3, 1.5 + outer_mm))]
+def test_a_sections_intervals_hold_nine_in_ten_errors_of_rings_whose_radii_err():
+    lumen, outer = np.random.default_rng(0).normal([3, 4.5], [0.06, 0.1], (20_000, 2)).T
+    closed_forms = {
+        "lumen_area_interval_mm2": np.pi * lumen**2,
+        "wall_area_interval_mm2": np.pi * (outer**2 - lumen**2),
+        "mean_thickness_interval_mm": outer - lumen,
+        "max_thickness_interval_mm": outer - lumen,
+        "nwi_interval": 1 - (lumen / outer) ** 2,
+        "min_diameter_interval_mm": 2 * lumen,
+    }
+    section = ring(3, 1.5, lumen_interval_mm=0.06 * norm.ppf(0.95), outer_interval_mm=0.1 * norm.ppf(0.95))
     for name, interval in vars(intervals_of(section, NEUTRAL)).items():
-        name = name.replace("_interval", "")
-        changes = [each[name] - getattr(measure(section), name) for each in moved]
-        assert interval == pytest.approx(np.hypot(*changes), rel=0.01), name
+        errors = closed_forms[name] - np.median(closed_forms[name])
+        assert np.mean(np.abs(errors) <= interval) == pytest.approx(0.9, abs=0.01), name
 
 
-def test_length_averages_away_all_but_the_shared_error_and_two_visits_add_theirs():
-    calibration = replace(NEUTRAL, run=dict.fromkeys(NEUTRAL.run, 0.6))
-    section = ring(3, lumen_interval_mm=0.3, outer_interval_mm=0.4)
-    widths = [mean_interval([section] * count, "mean_thickness_mm", calibration) for count in (1, 9, 5000)]
-    assert widths == pytest.approx([0.5, 0.5 * np.sqrt(0.36 + 0.64 / 2), 0.3], rel=0.01)
-    assert change_interval([section], [section], "mean_thickness_mm", calibration) == pytest.approx(0.5 * np.sqrt(2))
+def test_the_interval_of_a_change_holds_nine_in_ten_differences_between_two_noisy_outlines():
+    sd_mm, rng = np.array([0.06, 0.1]), np.random.default_rng(1)
+    lumen_interval_mm, outer_interval_mm = norm.ppf(0.95) * sd_mm
+    held = []
+    for errors in rng.normal(0, sd_mm, (600, 2, 2)):
+        before, after = (
+            ring(
+                3 + lumen, 1.5 + outer - lumen, lumen_interval_mm=lumen_interval_mm, outer_interval_mm=outer_interval_mm
+            )
+            for lumen, outer in errors
+        )
+        change_mm = np.diff(np.diff(errors), axis=0).item()
+        held.append(abs(change_mm) <= change_interval([before], [after], "mean_thickness_mm", NEUTRAL))
+    assert np.mean(held) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("stretches", [1, 4, 12])
+def test_the_interval_of_a_mean_holds_nine_in_ten_errors_that_a_study_partly_shares(stretches):
+    """Sections 8 mm apart err on their own, but for a part that is the same along the whole artery."""
+    rng, shared_mm, own_mm = np.random.default_rng(2), 0.06, 0.08
+    errors_mm = rng.normal(0, shared_mm, (20_000, 1)) + rng.normal(0, own_mm, (20_000, stretches))
+    calibration = replace(NEUTRAL, run=dict.fromkeys(NEUTRAL.run, shared_mm / errors_mm.std()))
+    sections = [ring(3, length_mm=8, outer_interval_mm=np.quantile(np.abs(errors_mm), 0.9))] * stretches
+    interval_mm = mean_interval(sections, "mean_thickness_mm", calibration)
+    assert np.mean(np.abs(errors_mm.mean(axis=1)) <= interval_mm) == pytest.approx(0.9, abs=0.01)
 
 
 def patient(chance, count):
@@ -155,8 +181,13 @@ def test_image_quality_is_contrast_over_noise(noise):
 
 
 def test_doubt_is_the_dice_that_the_network_expects_to_lose():
-    expected = 0.1 * np.sqrt(2 / np.pi) * (3 + 4.5) / (4.5**2 - 3**2)
-    assert [section.doubt for section in judged([4.5] * 3)] == pytest.approx([expected] * 3)
+    """Against the overlap of rings whose radii err as much as the network thinks."""
+    errors_mm = 0.1 * norm.ppf((np.arange(20) + 0.5) / 20)
+    found = [
+        ring(3 + lumen, 1.5 + outer - lumen) for lumen, outer in zip(errors_mm, np.roll(errors_mm, 7), strict=True)
+    ]
+    lost = np.mean([1 - lumen_and_wall_dice(each, ring(3, 1.5))[1] for each in found])
+    assert [section.doubt for section in judged([4.5] * 3)] == pytest.approx([lost] * 3, rel=0.05)
 
 
 def test_a_contour_unlike_its_neighbours_is_irregular_unless_they_are_far_away():

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from necks import straight_tube, write_centres
 from rings import ellipse, forked, ring, section, summaries
 from scipy.special import ellipe
 
+import polarwall
 from polarwall.core.artery import Artery, Name, Reason, Side, Verdict
 from polarwall.evaluation.scoring import score
 from polarwall.measurement.contours import centroid_mm
@@ -101,11 +103,42 @@ def test_sections_that_were_rejected_or_not_seen_are_left_out(reasons, verdict, 
     assert (alone.length_mm, alone.wall_volume_mm3 is not None, alone.nwi is not None) == (counts, counts, counts)
 
 
+@pytest.mark.parametrize("bad", [(1.7, 0.6), (2.6, 4)])
+def test_a_bad_end_section_sets_no_summary(bad):
+    inner = [ring(2.6, height=h, length_mm=2) for h in range(-13, 15, 2)]
+    first, last = (ring(*bad, height=h, length_mm=2, reasons=(Reason.UNCERTAIN,)) for h in (-15, 15))
+    assert summaries(forked([first, *inner, last])) == summaries(forked(inner))
+    for own in ([first, *inner, last], inner):
+        (summary,) = summaries([Artery(Side.LEFT, Name.CAROTID, tuple(own))])
+        assert (summary.length_mm, summary.min_lumen_area_mm2) == pytest.approx((28, 21.2), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("end", "verdict"), [((1.0, 2.6), Verdict.UNREVIEWED), ((1.0, 1.0), Verdict.ACCEPTED)], ids=["plaque", "accepted"]
+)
+def test_an_end_section_counts_if_plaque_narrows_it_or_a_reader_accepted_it(end, verdict):
+    last = ring(*end, height=9, length_mm=2, reasons=(Reason.UNCERTAIN,), verdict=verdict)
+    (summary,) = summaries(forked([*(ring(2.6, height=h, length_mm=2) for h in range(1, 9, 2)), last]))
+    assert summary.min_lumen_area_mm2 == pytest.approx(np.pi, rel=0.01)
+
+
+def test_given_centres_in_empty_slices_are_left_out(tmp_path):
+    scan, middle, _ = straight_tube((2, 0.5, 0.5), length_mm=12)
+    count = len(scan.voxels)
+    grid = scan.grid.part([-1, 0, 0], np.add(scan.voxels.shape, [2, 0, 0]))
+    padded = polarwall.Scan(np.pad(scan.voxels, [(1, 1), (0, 0), (0, 0)]), grid.affine)
+    centres = grid.to_mm([[index, *grid.to_index(middle)[1:]] for index in range(count + 2)])
+    analysis = polarwall.analyze(padded, write_centres(tmp_path / "centres.csv", centres))
+    assert analysis.summary(*analysis.arteries).length_mm == pytest.approx(2 * count, abs=0.1)
+    with pytest.raises(polarwall.InputError, match="empty slice"):
+        polarwall.analyze(padded, write_centres(tmp_path / "ends.csv", centres[:1]))
+
+
 def test_a_coarse_scan_gives_no_figure_of_the_wall():
     for summary in summaries(forked([ring(3, height=h + 0.5) for h in range(-15, 40)]), measurable=False):
         for stretch in (summary, summary.window):
             given = {name for name, value in vars(stretch).items() if isinstance(value, float)}
-            others = {"length_mm", "marked_length_mm", "uncertainty", "image_quality"}
+            others = {"length_mm", "marked_length_mm", "unseen_length_mm", "uncertainty", "image_quality"}
             assert {name for name in given if "lumen" not in name} == others
             assert stretch.stenosis_blank_reason == "voxels too coarse"
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from rings import ellipse, forked, ring, section, summaries
 
-from polarwall.core.artery import Artery, Name, Reason, Side
+from polarwall.core.artery import Artery, Name, Reason, Side, Verdict
 from polarwall.measurement.calibration import Calibration
-from polarwall.measurement.stenosis import Blank, stenosis
+from polarwall.measurement.reference import ReferenceKind
+from polarwall.measurement.stenosis import MissingReason, stenosis
 
 HEIGHTS = np.arange(-30.5, 60)
 
@@ -51,7 +52,7 @@ def test_each_artery_has_its_own_narrowest_lumen_and_the_side_the_narrower():
     percents = (common.stenosis_percent, common.window.stenosis_percent, internal.stenosis_percent)
     assert percents == pytest.approx((60, 0, 0), abs=0.5)
     assert stenosis(arteries, Side.LEFT, Calibration()).stenosis_percent == common.stenosis_percent
-    assert (external.stenosis_percent, external.stenosis_blank_reason) == (None, Blank.OTHER_ARTERY)
+    assert (external.stenosis_percent, external.stenosis_blank_reason) == (None, MissingReason.OTHER_ARTERY)
 
 
 def test_long_plaque_beyond_the_bulb_is_no_reference():
@@ -75,13 +76,13 @@ def unseen(sections, low_mm, high_mm):
 @pytest.mark.parametrize(
     ("sections", "reason"),
     [
-        (lambda: carotid(np.arange(-15.0, 22, 2)), Blank.NO_REFERENCE),
-        (lambda: carotid(np.arange(-30.5, 0)), Blank.NO_REFERENCE),
-        (lambda: carotid(narrowest_mm=1, distal_mm=2.5), Blank.COLLAPSED),
-        (lambda: [ring(4.5 if h < 0 else 1.7, height=h) for h in HEIGHTS], Blank.COLLAPSED),
-        (lambda: unseen(carotid(narrowest_mm=1), 3, 10), Blank.GAP),
-        (lambda: unseen(carotid(), -99, 99), Blank.NO_SECTIONS),
-        (lambda: [], Blank.NO_BIFURCATION),
+        (lambda: carotid(np.arange(-23.0, 8, 2)), MissingReason.NO_REFERENCE),
+        (lambda: carotid(np.arange(-30.5, 0)), MissingReason.NO_REFERENCE),
+        (lambda: carotid(narrowest_mm=1, distal_mm=2.5), MissingReason.COLLAPSED),
+        (lambda: [ring(4.5 if h < 0 else 1.7, height=h) for h in HEIGHTS], MissingReason.COLLAPSED),
+        (lambda: unseen(carotid(narrowest_mm=1), 3, 10), MissingReason.GAP),
+        (lambda: unseen(carotid(), -99, 99), MissingReason.NO_SECTIONS),
+        (lambda: [], MissingReason.NO_BIFURCATION),
     ],
 )
 def test_a_stenosis_that_cannot_be_measured_is_blank_with_its_reason(sections, reason):
@@ -89,6 +90,74 @@ def test_a_stenosis_that_cannot_be_measured_is_blank_with_its_reason(sections, r
     assert (found.stenosis_percent, found.stenosis_blank_reason) == (None, reason)
 
 
+def left_out(sections, how, low_mm, high_mm):
+    within = [each for each in sections if low_mm < each.position_mm < high_mm]
+    if how == "missing":
+        return [each for each in sections if each not in within]
+    if how == "rejected":
+        return [replace(each, verdict=Verdict.REJECTED) if each in within else each for each in sections]
+    return unseen(sections, low_mm, high_mm)
+
+
+@pytest.mark.parametrize("how", ["unseen", "missing", "rejected"])
+@pytest.mark.parametrize(("apart_mm", "at_mm"), [(1, 7), (2, 7), (2, 1), (2, -1), (1, -25), (2, 33)])
+def test_a_throat_that_is_left_out_gives_bounds_and_no_number(how, apart_mm, at_mm):
+    """An 80% stenosis, of which only the shoulders count."""
+    heights = np.arange(-30 + apart_mm / 2, 44, apart_mm)
+    whole = carotid(heights, narrowest_mm=1, at_mm=at_mm, width_mm=1.8)
+    sections = left_out(whole, how, at_mm - 1, at_mm + 1)
+    shoulder_mm = min(diameters_mm(heights[np.abs(heights - at_mm) > 1], 1, at_mm, 1.8))
+    side, (common, internal) = of_side(sections), summaries(forked(sections))
+    own = internal if at_mm > 0 else common
+    for found in (side, own):
+        assert (found.stenosis_percent, found.stenosis_blank_reason) == (None, MissingReason.GAP)
+        assert found.stenosis_at_least_percent == pytest.approx(100 * (1 - shoulder_mm / 5), abs=0.5)
+    assert (own.min_lumen_area_mm2, own.unseen_length_mm) == (None, pytest.approx(2))
+    assert own.min_lumen_area_at_most_mm2 == pytest.approx(np.pi * shoulder_mm**2 / 4, rel=0.01)
+    if at_mm > -20:  # Or the other artery's mild figure would pass for the side's.
+        assert common.stenosis_percent is internal.stenosis_percent is None
+
+
+def test_a_single_unseen_section_counts_as_a_gap_until_a_reader_accepts_it():
+    sections = unseen(carotid(narrowest_mm=1, width_mm=1), 6, 7)
+    assert of_side(sections).stenosis_percent is None
+    accepted = [replace(each, verdict=Verdict.ACCEPTED) for each in sections]
+    assert of_side(accepted).stenosis_percent == pytest.approx(80, abs=0.5)
+
+
+def test_a_gap_far_from_a_stretch_leaves_its_figures():
+    common, internal = summaries(forked(unseen(unseen(carotid(narrowest_mm=2.5), -28, -25), 55, 58)))
+    assert (common.stenosis_percent, common.window.stenosis_blank_reason) == (None, None)
+    assert (internal.stenosis_percent, internal.window.unseen_length_mm) == pytest.approx((50, 0), abs=0.5)
+
+
+STACK = np.arange(-15.0, 16, 2)
+
+
+@pytest.mark.parametrize("narrowest_mm", [None, 2.5, 1])
+def test_a_stack_of_16_slices_uses_its_highest_stretch_and_allows_for_the_bulb(narrowest_mm):
+    found = of_side(carotid(STACK, narrowest_mm=narrowest_mm, at_mm=5, width_mm=2))
+    assert (found.stenosis_reference, found.reference_diameter_mm) == (
+        ReferenceKind.UPPER_BULB,
+        pytest.approx(5.8, 0.01),
+    )
+    true_percent = 100 * (1 - (narrowest_mm or 5) / 5)
+    assert abs(found.stenosis_percent - true_percent) < min(found.stenosis_interval_percent, 8)
+    assert of_side(carotid()).stenosis_reference == ReferenceKind.BEYOND_BULB
+
+
+def test_with_no_reference_a_tight_lumen_is_still_a_bound():
+    in_plaque = [ring(0.5, 4, h, length_mm=2) if h > 10 else ring(3.5, height=h, length_mm=2) for h in STACK]
+    found = of_side(in_plaque)
+    assert (found.stenosis_percent, found.stenosis_reference) == (None, ReferenceKind.NARROWEST_NORMAL)
+    assert found.stenosis_at_least_percent == pytest.approx(100 * (1 - 1 / 3), abs=0.2)
+
+
+def test_an_artery_that_is_lost_before_the_scan_ends_is_not_its_own_reference():
+    arteries = [*forked(carotid(STACK)), *forked(carotid(), Side.RIGHT)]
+    assert stenosis(arteries, Side.LEFT, Calibration()).stenosis_blank_reason == MissingReason.NO_REFERENCE
+
+
 def test_positions_that_are_not_from_the_bifurcation_give_no_stenosis():
     (summary,) = summaries([Artery(Side.LEFT, Name.ICA, tuple(carotid(np.arange(60.0))))])
-    assert (summary.stenosis_percent, summary.stenosis_blank_reason) == (None, Blank.NO_BIFURCATION)
+    assert (summary.stenosis_percent, summary.stenosis_blank_reason) == (None, MissingReason.NO_BIFURCATION)

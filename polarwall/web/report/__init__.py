@@ -11,8 +11,8 @@ from polarwall.core.artery import Section, kind_of
 from polarwall.core.geometry import Array, plane_axes
 from polarwall.core.threads import in_threads
 from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.coverage import counts
 from polarwall.measurement.measures import thickness_mm
-from polarwall.measurement.runs import counts
 from polarwall.outputs.plain import plain
 from polarwall.outputs.tables import row_of, scan_facts
 from polarwall.web import render

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from polarwall.analysis import Analysis
 from polarwall.core.artery import Artery, Name, Section, Side, kind_of
-from polarwall.measurement.stenosis import Blank
+from polarwall.measurement.stenosis import MissingReason
 from polarwall.measurement.summary import Summary
 from polarwall.web import render
 from polarwall.web.report.tracks import in_order
@@ -26,7 +26,8 @@ class SideNumbers:
     summaries: dict[Artery, Summary]
     thickest: Finding | None
     narrowest: Finding | None  # The stenosis or, failing that, the smallest lumen of the main artery.
-    no_stenosis: Blank | None
+    no_stenosis: MissingReason | None
+    at_least_percent: float | None  # Of a stenosis that is not measured.
     marked: int  # Sections.
 
 
@@ -48,12 +49,18 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
         index = [section.position_mm for section in artery.sections].index(getattr(among[artery], position))
         return Finding(artery, among[artery], artery.sections[index], (analysis.arteries.index(artery), index))
 
-    stenosis = extreme(main, "stenosis_percent", "stenosis_position_mm")
+    reasons = [each.stenosis_blank_reason for each in main.values()]
+    unseen = MissingReason.GAP if MissingReason.GAP in reasons else None
+    stenosis = None if unseen else extreme(main, "stenosis_percent", "stenosis_position_mm")
+    whole = not any(each.unseen_length_mm for each in main.values())
+    smallest = extreme(main, "min_lumen_area_mm2", "min_lumen_position_mm", -1) if whole else None
+    bounds = (each.stenosis_at_least_percent or each.stenosis_percent for each in main.values())
     return SideNumbers(
         side,
         summaries,
         thickest=extreme(summaries, "max_thickness_mm", "max_thickness_position_mm"),
-        narrowest=stenosis or extreme(main, "min_lumen_area_mm2", "min_lumen_position_mm", -1),
-        no_stenosis=None if stenosis else next((each.stenosis_blank_reason for each in main.values()), None),
+        narrowest=stenosis or smallest,
+        no_stenosis=None if stenosis else unseen or next(iter(reasons), None),
+        at_least_percent=None if stenosis else max(filter(None, bounds), default=None),
         marked=sum(section.needs_review for artery in summaries for section in artery.sections),
     )
