@@ -36,7 +36,8 @@ def succeed(*arguments, **options):
 
 
 def files_in(folder):
-    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    """But for hidden ones."""
+    return sorted(path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def assert_same_outputs(found, expected):

@@ -14,9 +14,9 @@ from polarwall.cohort.visits import changes, intervals
 from polarwall.cohort.workers import Client, connected, each_done
 from polarwall.cohort.writing import FILES, Cohort, contents
 from polarwall.core.errors import InputError
+from polarwall.core.folder import Folder
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.destination import BATCH
-from polarwall.outputs.folder import Folder
 from polarwall.settings import STUDY_TIMEOUT_S, Device, Settings
 
 Place = str | PathLike[str]

@@ -6,7 +6,7 @@ from pathlib import Path
 from polarwall.comparison.changes import Comparison, compare_arteries
 from polarwall.comparison.fitness import check_comparable, warnings_about
 from polarwall.comparison.writing import changes_csv, comparison_html
-from polarwall.outputs.folder import Folder
+from polarwall.core.folder import Folder
 from polarwall.outputs.saved import Saved, read_results
 
 PAGE, TABLE = "comparison.html", "changes.csv"

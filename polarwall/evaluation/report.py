@@ -10,6 +10,7 @@ from pathlib import Path
 
 from polarwall import __version__
 from polarwall.analysis import Weights
+from polarwall.core.folder import Folder
 from polarwall.evaluation import plots
 from polarwall.evaluation.cohort import Outcome, pooled
 from polarwall.evaluation.labels.summary import LABELS_PICTURE, aligned, describe, labels_picture
@@ -17,7 +18,6 @@ from polarwall.evaluation.labels.survey import Survey
 from polarwall.evaluation.metrics import SIMILAR_WITHIN_MM
 from polarwall.evaluation.scored import Mode
 from polarwall.evaluation.statistics import LEVEL, Estimate, columns_of, estimates
-from polarwall.outputs.folder import Folder
 
 WORST = {mode: f"worst-{mode.replace(' ', '-')}.png" for mode in Mode}
 SUSPECT_DICE = 0.5

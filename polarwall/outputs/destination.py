@@ -5,26 +5,25 @@ from os import PathLike
 from pathlib import Path
 
 from polarwall.core.errors import InputError
-from polarwall.outputs.folder import Folder
+from polarwall.core.folder import Folder
 
 RESULTS = "results.json"
 REPORT = "report.html"
 JOURNAL = "unfinished-review.jsonl"  # Part of the set, so that it leaves in the step that publishes its edits.
 ALWAYS = (RESULTS, "sections.csv", "labels.nii.gz", REPORT)
 BATCH = "batch.json"  # Marks the folder of a cohort's results.
-DICOM = ("dicom/seg.dcm", "dicom/sr.dcm", "dicom/overlay[0-9]*.dcm")
+DICOM = ("dicom/seg.dcm", "dicom/sr.dcm")
 
 
 def result_folder(path: str | PathLike[str]) -> Folder:
-    return Folder(Path(path), (*ALWAYS, *DICOM, JOURNAL))
+    return Folder(Path(path), (*ALWAYS, *DICOM), scratch=(JOURNAL,))
 
 
 def check_destination(path: str | PathLike[str], overwrite: bool) -> None:
     """Refuse a folder that a result could not be saved in. Cheap, so that it can come before the work."""
     folder = result_folder(path)
     folder.check(overwrite=True)
-    earlier = folder.files()
-    if folder.path / RESULTS not in earlier and set(folder.path.glob("dicom/[!.]*")) - set(earlier):
+    if not folder.earlier() and any(folder.path.glob("dicom/[!.]*")):
         raise InputError(f"{folder.path / 'dicom'} holds other files, which may be the input. Choose another folder.")
     if is_corrected(folder.path):
         raise InputError(

@@ -1,10 +1,10 @@
 """A simulated study on disk: a DICOM series as a scanner exports it, and the truth beside it."""
 
 import json
-import shutil
+from collections.abc import Iterator
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,42 +13,27 @@ from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
 from polarwall import __version__
 from polarwall.core.artery import Section
-from polarwall.core.errors import InputError
+from polarwall.core.folder import Folder
 from polarwall.core.geometry import Grid
 from polarwall.measurement.measures import measure
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import Study
 
 TRUTH = "truth.json"
+FILES = (TRUTH, "dicom/[!.]*")
 TRUTH_FORMAT_VERSION = 1
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
     """Only an earlier simulated study is ever replaced."""
-    if folder.exists() and not (overwrite and (folder / TRUTH).is_file()):
-        raise InputError(
-            f"{folder} already exists. Choose another folder, or replace a simulated study with --overwrite."
-        )
+    Folder(folder, FILES).check(overwrite)
 
 
 def write_study(study: Study, folder: Path, *, overwrite: bool = False) -> None:
     """Write `folder`/dicom and `folder`/truth.json, whole or not at all."""
     check_free(folder, overwrite)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".polarwall-", dir=folder.parent) as workspace:
-            draft = Path(workspace) / "study"
-            (draft / "dicom").mkdir(parents=True)
-            _write_series(study, draft / "dicom")
-            (draft / TRUTH).write_text(json.dumps(_truth(study)), encoding="utf-8")
-            if folder.exists():
-                shutil.rmtree(folder / "dicom", ignore_errors=True)
-                for part in ("dicom", TRUTH):
-                    (draft / part).replace(folder / part)
-            else:
-                draft.rename(folder)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Free some space or choose another.") from error
+    contents = {TRUTH: json.dumps(_truth(study)).encode(), **dict(_series(study))}
+    Folder(folder, FILES).publish(contents, lambda: check_free(folder, overwrite))
 
 
 def _truth(study: Study) -> dict[str, Any]:
@@ -65,7 +50,8 @@ def _section(section: Section) -> dict[str, Any]:
     return {name: np.round(value, 4).tolist() for name, value in values.items()}
 
 
-def _write_series(study: Study, folder: Path) -> None:
+def _series(study: Study) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each slice's file."""
     scan = study.scan.reordered([1, 0, 2], [1, -1, 1]) if study.coronal else study.scan  # The head is at the top.
     voxels, grid = scan.voxels, scan.grid
     image = _series_header(study, grid)
@@ -73,7 +59,8 @@ def _write_series(study: Study, folder: Path) -> None:
         image.InstanceNumber, image.SOPInstanceUID = number, _uid(study, f"image {number}")
         image.ImagePositionPatient = grid.to_mm([number - 1, 0, 0]).round(5).tolist()
         image.PixelData = pixels.astype("<u2").tobytes()
-        image.save_as(folder / f"IM{number:04}.dcm", enforce_file_format=True)
+        image.save_as(file := BytesIO(), enforce_file_format=True)
+        yield f"dicom/IM{number:04}.dcm", file.getvalue()
 
 
 def _uid(study: Study, part: str) -> str:

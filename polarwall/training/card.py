@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from polarwall import __version__
+from polarwall.core.folder import Folder
 from polarwall.evaluation.labels.case import Format
 from polarwall.evaluation.labels.patients import RECORD, Learned
 from polarwall.evaluation.labels.pictures import png
 from polarwall.evaluation.labels.summary import amount
 from polarwall.networks.engine import NETWORKS, load_networks
-from polarwall.outputs.folder import Folder
 from polarwall.settings import Device
 from polarwall.training.change import Change
 from polarwall.training.plan import BUNDLE_FILES, Plan

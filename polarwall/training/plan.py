@@ -9,12 +9,12 @@ from pathlib import Path
 
 from polarwall import console
 from polarwall.core.errors import InputError
+from polarwall.core.folder import Folder
 from polarwall.evaluation.labels.case import Case
 from polarwall.evaluation.labels.patients import RECORD, Learned, held_out_patients
 from polarwall.evaluation.labels.summary import LABELS_PICTURE, amount, describe, labels_picture
 from polarwall.evaluation.labels.survey import survey
 from polarwall.networks.engine import NETWORKS, Networks, load_networks, shipped_bundle
-from polarwall.outputs.folder import Folder
 from polarwall.settings import Device
 
 BUNDLE_FILES = (RECORD, "LICENSE", "configs/*", "models/*", "docs/README.md", "docs/curves.png")

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from polarwall import __version__
+from polarwall.core.folder import Folder
 from polarwall.core.geometry import Array
-from polarwall.outputs.folder import Folder
 from polarwall.vessel_tree import formats
 from polarwall.vessel_tree.picture import picture_of
 from polarwall.vessel_tree.tracing import Tracing

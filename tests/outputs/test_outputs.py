@@ -34,7 +34,7 @@ def assert_tube(lumen, wall, radius_mm, within):
 
 def test_the_table_has_a_row_for_each_section(tmp_path):
     analysis_of(neck_scan()).save(tmp_path / "out")
-    names = {path.name for path in (tmp_path / "out").iterdir()}
+    names = {path.name for path in (tmp_path / "out").glob("[!.]*")}
     assert names == {"sections.csv", "results.json", "labels.nii.gz", "report.html"}
     rows = list(csv.DictReader((tmp_path / "out" / "sections.csv").read_text().splitlines()))
     assert [row["artery"] for row in rows] == ["CCA"] * 6 + ["ICA"] * 6 + ["carotid"] * 10

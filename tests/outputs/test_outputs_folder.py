@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,10 +10,15 @@ from pathlib import Path
 
 import pytest
 from pydicom.misc import is_dicom
-from studies import analysis_of, classic, neck_scan, store
+from studies import analysis_of, classic, neck_scan, store, turned
 
 from polarwall import InputError, read
+from polarwall.comparison import compare
+from polarwall.core.folder import Folder
 from polarwall.outputs import check_destination
+from polarwall.simulation.files import write_study
+from polarwall.simulation.study import Study
+from polarwall.training.plan import BUNDLE_FILES
 
 NEW = replace(analysis_of(neck_scan()), warnings=("The new result.",))
 KILLED_AT_A_RENAME = """
@@ -41,7 +47,7 @@ def contents(folder):
 
 
 def visible(folder):
-    return {name: data for name, data in contents(folder).items() if not name.startswith(".")}
+    return {name: data for name, data in contents(folder).items() if ".polarwall-unfinished" not in name}
 
 
 @pytest.fixture
@@ -49,7 +55,8 @@ def earlier(tmp_path):
     """A folder with a result from DICOM, and the user's own files."""
     analysis_of(read(store(classic(neck_scan(8)), tmp_path / "in"))).save(tmp_path / "out")
     (tmp_path / "out" / "notes.txt").write_text("Mine.")
-    (tmp_path / "out" / "dicom" / "overlay-notes.dcm").write_text("Mine too.")
+    for name in ("overlay01 - annotated.dcm", "overlay099.dcm"):
+        shutil.copy(tmp_path / "out" / "dicom" / "overlay001.dcm", tmp_path / "out" / "dicom" / name)
     return tmp_path / "out"
 
 
@@ -69,9 +76,63 @@ def test_nothing_is_replaced_without_overwrite(earlier):
 
 def test_overwriting_removes_the_whole_earlier_result_and_nothing_else(earlier):
     NEW.save(earlier, overwrite=True)
-    mine = {"notes.txt", "dicom", "dicom/overlay-notes.dcm"}
-    assert set(contents(earlier)) == mine | {"results.json", "sections.csv", "labels.nii.gz", "report.html"}
+    mine = {"notes.txt", "dicom", "dicom/overlay01 - annotated.dcm", "dicom/overlay099.dcm"}
+    written = {"results.json", "sections.csv", "labels.nii.gz", "report.html", ".polarwall-results.json"}
+    assert set(contents(earlier)) == mine | written
     assert "The new result." in (earlier / "results.json").read_text()
+
+
+@pytest.mark.parametrize("text", ["", "[1]", '{"format_version": 1, "version": "2", "arteries": []}'])
+def test_another_tools_results_are_never_replaced(tmp_path, text):
+    (tmp_path / "results.json").write_text(text)
+    (tmp_path / "labels.nii.gz").write_text("Theirs.")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="not part of an earlier result"):
+        NEW.save(tmp_path, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["labels.nii.gz", "sections.csv", "dicom/overlay002.dcm"])
+def test_an_output_that_was_edited_in_place_is_never_replaced(earlier, name):
+    (earlier / name).write_text("Corrected in another program.")
+    before = contents(earlier)
+    with pytest.raises(InputError, match=f"{Path(name).name} was changed"):
+        NEW.save(earlier, overwrite=True)
+    assert contents(earlier) == before
+    (earlier / name).rename(earlier / "kept")
+    NEW.save(earlier, overwrite=True)
+
+
+def test_a_users_file_under_a_name_that_only_the_new_result_has_is_never_replaced(earlier):
+    (earlier / "dicom" / "overlay005.dcm").write_text("Mine.")
+    before, longer = contents(earlier), read(store(classic(neck_scan(4)), earlier.parent / "longer"))
+    with pytest.raises(InputError, match=r"overlay005\.dcm already exists"):
+        analysis_of(longer).save(earlier, overwrite=True)
+    assert contents(earlier) == before
+
+
+def test_a_cohorts_table_is_not_replaced_by_a_comparisons(tmp_path):
+    Folder(tmp_path, ("batch.json", "changes.csv")).publish({"batch.json": b"{}", "changes.csv": b"a"}, lambda: None)
+    with pytest.raises(InputError, match="not part of an earlier result"):
+        compare(tmp_path / "first", tmp_path / "second", tmp_path, overwrite=True)
+
+
+def test_a_model_that_a_user_added_to_a_bundle_stays_even_if_training_copies_it(tmp_path):
+    bundle = Folder(tmp_path, BUNDLE_FILES)
+    trained = {BUNDLE_FILES[0]: b"{}", "models/polar.pt": b"first"}
+    bundle.publish(trained, lambda: bundle.check(overwrite=False))
+    (tmp_path / "models" / "mine.pt").write_bytes(b"mine")
+    for again in ({"models/mine.pt": b"mine"}, {"models/polar.pt": b"second"}):
+        bundle.publish(trained | again, lambda: bundle.check(overwrite=True))
+    assert contents(tmp_path / "models") == {"mine.pt": b"mine", "polar.pt": b"second"}
+
+
+def test_simulating_again_keeps_a_users_file_among_the_slices(tmp_path):
+    study = Study("tiny", "2d", False, turned(neck_scan(8), (2, 1, 0), (0, 0, 0)), (), {})
+    write_study(study, tmp_path)
+    shutil.copy(tmp_path / "dicom" / "IM0001.dcm", tmp_path / "dicom" / "IM9999.dcm")
+    write_study(replace(study, scan=replace(study.scan, voxels=study.scan.voxels[:2])), tmp_path, overwrite=True)
+    assert set(contents(tmp_path / "dicom")) == {"IM0001.dcm", "IM0002.dcm", "IM9999.dcm"}
 
 
 def test_results_go_into_new_nested_folders_and_into_the_working_folder(tmp_path, monkeypatch):

@@ -115,7 +115,7 @@ def test_checking_shows_the_labels_and_trains_nothing(data, tmp_path):
     run = succeed("-X", "importtime", "-m", "polarwall", "train", data, "-o", tmp_path / "bundle", "--check")
     assert "2 scans of 2 patients" in run.stdout
     assert " torch\n" not in run.stderr
-    assert {path.name for path in tmp_path.rglob("*")} == {"bundle-training", "data.txt", "labels.png"}
+    assert {path.name for path in tmp_path.rglob("[!.]*")} == {"bundle-training", "data.txt", "labels.png"}
 
 
 def test_all_four_networks_train_from_nothing_on_one_sparse_case(tmp_path):
