@@ -1,6 +1,7 @@
 """One image volume, with its place in the patient."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,24 @@ MEASURABLE_SLICE_MM = 3.0
 MEASURABLE_PIXEL_MM = 0.8
 
 
+class FileFormat(StrEnum):
+    DICOM = "DICOM"
+    NIFTI = "NIfTI"
+    NRRD = "NRRD"
+    METAIMAGE = "MetaImage"
+
+
+@dataclass(frozen=True, eq=False)
+class NiftiSpaces:
+    """The two spaces of a NIfTI file. Programs differ in which they follow, so an overlay must state both alike."""
+
+    lps_to_sform: Array  # 4 × 4, from LPS mm. Times a grid's affine, it is that grid's sform.
+    sform_code: int
+    lps_to_qform: Array
+    qform_code: int
+    unit: str  # As NiBabel names it.
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """What the files say of a scan. `images` holds DICOM headers, and so the only patient identifiers."""
@@ -26,6 +45,13 @@ class Source:
     scanner: str | None = None
     laterality: str | None = None  # L or R, for a scan of one limb.
     images: tuple["Dataset", ...] = field(default=(), repr=False)
+    file_format: FileFormat | None = field(default=None, repr=False)  # None for a scan that was made in memory.
+    nifti_spaces: NiftiSpaces | None = field(default=None, repr=False)
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether it was read from NIfTI, NRRD or MetaImage, so that a program, not a scanner, wrote its affine."""
+        return self.file_format not in (None, FileFormat.DICOM)
 
 
 @dataclass(frozen=True, eq=False)

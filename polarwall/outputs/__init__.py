@@ -30,7 +30,7 @@ def files_of(analysis: Analysis) -> dict[str, bytes]:
     files = {
         RESULTS: results.encode(),
         "sections.csv": sections_csv(analysis).encode(),
-        "labels.nii.gz": labels_nii_gz(labels, analysis.scan.grid),
+        "labels.nii.gz": labels_nii_gz(labels, analysis.scan.grid, analysis.scan.source.nifti_spaces),
         REPORT: report_html(analysis).encode(),
     }
     if kept.scan.source.images and kept.arteries:

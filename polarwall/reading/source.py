@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
 from polarwall.core.geometry import Grid
-from polarwall.core.scan import Source
+from polarwall.core.scan import FileFormat, Source
 from polarwall.reading.files import File
 from polarwall.reading.frames import Frame
 from polarwall.reading.slices import grid_of, place
@@ -31,6 +31,7 @@ def source_of(stack: Stack) -> Source:
         scanner=facts.scanner or None,
         laterality=stack.slices[0].frame.text("FrameLaterality", "ImageLaterality", "Laterality").upper() or None,
         images=tuple(_image(common, part.frame, part.position_mm) for part in stack.slices),
+        file_format=FileFormat.DICOM,
     )
 
 

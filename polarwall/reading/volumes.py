@@ -8,7 +8,7 @@ import numpy as np
 
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
-from polarwall.core.scan import Scan
+from polarwall.core.scan import FileFormat, NiftiSpaces, Scan, Source
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.limits import voxel_problem
 from polarwall.reading.payload import check_payload, text_header
@@ -28,10 +28,11 @@ def is_volume(path: Path) -> bool:
 def read_volume(path: Path) -> Scan:
     with refusing_damage(path):
         path.open("rb").close()  # The libraries would call a missing or forbidden file a damaged one.
-        voxels, grid = _read_itk(path) if path.suffix.lower() in ITK_READERS else _read_nifti(path)
+        voxels, grid, source = _read_itk(path) if path.suffix.lower() in ITK_READERS else _read_nifti(path)
     if voxels.dtype.kind == "f":
         voxels = np.nan_to_num(voxels.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
-    return Scan(voxels.astype(voxels.dtype.newbyteorder("="), copy=False).reshape(grid.shape, order="A"), grid.affine)
+    voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
+    return Scan(voxels.reshape(grid.shape, order="A"), grid.affine, source)
 
 
 def _checked_grid(path: Path, shape: tuple[int, ...], affine: Array, greyscale: bool) -> Grid:
@@ -54,7 +55,7 @@ def _unoriented(path: Path) -> InputError:
     return InputError(f"{path} has no orientation, so left and right are unknown. Convert the original images again.")
 
 
-def _read_nifti(path: Path) -> tuple[Array, Grid]:
+def _read_nifti(path: Path) -> tuple[Array, Grid, Source]:
     import nibabel as nib
 
     kind = type(nib.load(path))
@@ -66,7 +67,15 @@ def _read_nifti(path: Path) -> tuple[Array, Grid]:
         voxels = np.asarray(image.dataobj, None if as_stored else np.float32)
         if stream.read(1):  # Reaching the end also makes gzip check its checksum.
             raise InputError(f"{path} holds more data than its header describes. Convert the original images again.")
-    return voxels, grid
+    return voxels, grid, Source(file_format=FileFormat.NIFTI, nifti_spaces=_nifti_spaces(image.header, grid))
+
+
+def _nifti_spaces(header: Any, grid: Grid) -> NiftiSpaces:
+    sform_code, qform_code = int(header["sform_code"]), int(header["qform_code"])
+    sform = header.get_sform() if sform_code else header.get_qform()
+    qform = header.get_qform() if qform_code else sform
+    to_index = np.linalg.inv(grid.affine)
+    return NiftiSpaces(sform @ to_index, sform_code, qform @ to_index, qform_code, header.get_xyzt_units()[0])
 
 
 def _nifti_affine(path: Path, header: Any) -> Array:
@@ -80,7 +89,7 @@ def _nifti_affine(path: Path, header: Any) -> Array:
     return affine
 
 
-def _read_itk(path: Path) -> tuple[Array, Grid]:
+def _read_itk(path: Path) -> tuple[Array, Grid, Source]:
     try:
         import itk
     except ImportError as error:
@@ -100,4 +109,5 @@ def _read_itk(path: Path) -> tuple[Array, Grid]:
         affine[axis, 3] = header.GetOrigin(axis)
     grid = _checked_grid(path, tuple(map(header.GetDimensions, axes)), affine, header.GetNumberOfComponents() == 1)
     check_payload(path, header.GetImageSizeInBytes())
-    return itk.array_from_image(itk.imread(str(path), imageio=header)).T, grid
+    file_format = FileFormat.NRRD if path.suffix.lower() in (".nrrd", ".nhdr") else FileFormat.METAIMAGE
+    return itk.array_from_image(itk.imread(str(path), imageio=header)).T, grid, Source(file_format=file_format)

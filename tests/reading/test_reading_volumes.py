@@ -4,7 +4,7 @@ from itertools import permutations
 import nibabel as nib
 import numpy as np
 import pytest
-from studies import assert_same_scan, oblique_scan, turned
+from studies import analysis_of, assert_same_scan, classic, neck_scan, oblique_scan, store, turned
 
 from polarwall import InputError, Scan, read
 from polarwall.reading.inventory import inspect
@@ -153,3 +153,26 @@ def test_without_itk_the_install_line_is_given(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "itk", None)
     with pytest.raises(InputError, match=r"pip install .*\[itk\]"):
         read(write_nrrd(tmp_path / "a.nrrd"))
+
+
+@pytest.mark.parametrize(("sform_code", "qform_code", "unit"), [(2, 1, "mm"), (0, 1, "meter"), (4, 0, "unknown")])
+def test_the_labels_keep_both_spaces_of_a_nifti_scan(tmp_path, sform_code, qform_code, unit):
+    image = nifti(neck_scan(), unit=unit, mm_per_unit=1000 if unit == "meter" else 1)
+    original = image.affine.copy()
+    registered = nib.affines.from_matvec(nib.eulerangles.euler2mat(0.1), [4, -30, 40]) @ original
+    image.set_qform(original, qform_code)
+    image.set_sform(registered, sform_code)
+    scan = nib.load(saved(image, tmp_path / "a.nii"))
+    analysis_of(read(tmp_path / "a.nii")).save(tmp_path / "out")
+    labels = nib.load(tmp_path / "out" / "labels.nii.gz")
+    for form in ("get_sform", "get_qform"):
+        (found, found_code), (stated, stated_code) = (getattr(each, form)(coded=True) for each in (labels, scan))
+        assert found_code == stated_code
+        assert not stated_code or found == pytest.approx(stated, rel=1e-5, abs=1e-7)
+    assert labels.header.get_xyzt_units()[0] == unit
+
+
+def test_the_source_says_whether_a_program_wrote_the_affine(tmp_path):
+    assert read(saved(nifti(), tmp_path / "a.nii")).source.is_converted
+    assert not read(store(classic(SCAN), tmp_path / "dicom")).source.is_converted
+    assert not SCAN.source.is_converted
