@@ -19,7 +19,7 @@ from polarwall.settings import Device, Settings, load_settings
 MANIFEST_NAMES = ("application", "resources")  # What app.yaml holds beside the settings.
 INTERRUPTED = 130  # The exit status of `polarwall analyze` after Ctrl-C.
 
-command = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+command = common.Program(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 @command.command()

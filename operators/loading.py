@@ -9,7 +9,7 @@ from monai.deploy.core import ConditionType, Fragment, Image, Operator, Operator
 from monai.deploy.core.domain import StudySelectedSeries
 
 from polarwall.core.errors import InputError
-from polarwall.reading import read
+from polarwall.inputs import read
 from polarwall.settings import Settings
 
 from .domain import to_image, to_selection

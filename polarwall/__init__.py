@@ -10,8 +10,8 @@ from polarwall.core.errors import InputError, NoArteryError
 if TYPE_CHECKING:
     from polarwall.analysis import Analysis
     from polarwall.core.scan import Scan
+    from polarwall.inputs import read
     from polarwall.pipeline import analyze
-    from polarwall.reading import read
     from polarwall.settings import Settings
 
 __version__ = "0.1.0"
@@ -24,7 +24,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if not (Path(__file__).parent / "bundle").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
-_HOMES = {"Analysis": "analysis", "Scan": "core.scan", "Settings": "settings", "analyze": "pipeline", "read": "reading"}
+_HOMES = {"Analysis": "analysis", "Scan": "core.scan", "Settings": "settings", "analyze": "pipeline", "read": "inputs"}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from polarwall.analysis import Analysis
+from polarwall.core.scan import Source
 
 if TYPE_CHECKING:
     from polarwall.evaluation.scoring import Score
@@ -47,13 +48,16 @@ def _cell(summary: dict[str, float | None], name: str, form: str) -> str:
     return "-" if summary[bound] is None else sign + format(summary[bound], form)
 
 
-def show_analysis(analysis: Analysis, folder: Path) -> None:
-    console, source = _plain(), analysis.scan.source
+def show_series(source: Source) -> None:
+    """Which series of a DICOM input was used."""
     if source.series_uid:
-        facts = (source.description, source.contrast)
-        console.print(
-            f"Series {source.series_number or source.series_uid}: {', '.join(filter(None, facts))}\n", soft_wrap=True
-        )
+        facts = ", ".join(filter(None, (source.description, source.contrast)))
+        _plain().print(f"Series {source.series_number or source.series_uid}: {facts}\n", soft_wrap=True)
+
+
+def show_analysis(analysis: Analysis, folder: Path) -> None:
+    show_series(analysis.scan.source)
+    console = _plain()
     table = Table("Artery\n", *(Column(title, justify="right") for title, _, _ in COLUMNS), box=None, pad_edge=False)
     for artery in analysis.arteries:
         summary = vars(analysis.summary(artery))

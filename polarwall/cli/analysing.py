@@ -55,14 +55,14 @@ def analyze(
     overwrite: Overwrite = False,
 ) -> None:
     """Outline both carotids, or one artery; write tables, labels, SEG and SR."""
-    from polarwall import console, outputs, pipeline, reading
+    from polarwall import console, inputs, outputs, pipeline
 
     point, settings = point_from(start), settings_from(settings_file)
     settings = replace(settings, plane=plane or settings.plane)
     outputs.check_destination(output, overwrite)
     with console.stages() as begin:
         begin("Reading the scan")
-        scan = reading.read(source, series, settings)
+        scan = inputs.read(source, series, settings)
         analysis = pipeline.analyze(
             scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
         )
@@ -74,7 +74,7 @@ def analyze(
 @app.command()
 def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) -> None:
     """Simulate a study, analyse it, and score the result."""
-    from polarwall import console, outputs, pipeline, reading
+    from polarwall import console, inputs, outputs, pipeline
     from polarwall.evaluation.scoring import score
     from polarwall.simulation.files import write_study
     from polarwall.simulation.study import simulate
@@ -84,7 +84,7 @@ def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) 
         begin("Simulating a neck")
         study = simulate(Protocol.TWO_D, DEMO_SEED)
         write_study(study, output / "study", overwrite=overwrite)
-        analysis = pipeline.analyze(reading.read(output / "study" / "dicom"), progress=begin)
+        analysis = pipeline.analyze(inputs.read(output / "study" / "dicom"), progress=begin)
         begin("Writing the results")
         analysis.save(output, overwrite=overwrite)
     console.show_analysis(analysis, output)
@@ -94,9 +94,10 @@ def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) 
 @app.command()
 def inspect(source: Input, settings_file: SettingsFile = None) -> None:
     """List each series, and why it can or cannot be analysed."""
+    from polarwall.inputs import shows_dark_carotids
     from polarwall.reading import inventory
 
-    inventory.print_inventory(inventory.inspect(source, settings_from(settings_file)))
+    inventory.print_inventory(inventory.inspect(source, settings_from(settings_file), shows_dark_carotids))
 
 
 @app.command()

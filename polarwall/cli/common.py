@@ -1,14 +1,33 @@
 """The program, and the arguments that several commands take."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from polarwall import __version__
 from polarwall.settings import Device, Settings, load_settings
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class Command(TyperCommand):
+    """Refuses an option with one value that is given twice, where Typer would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                ctx.fail(f"{option.opts[0]} was given {count} times, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
+
+class Program(typer.Typer):
+    def command(self, name: str | None = None, **options: Any) -> Any:
+        return super().command(name, cls=Command, **options)
+
+
+app = Program(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file.")

@@ -61,12 +61,13 @@ def trace(
     writing.check_destination(output, overwrite)
     with console.stages() as begin:
         begin("Reading the image")
-        image = subject.read_subject(source, series, voxel_mm)
+        image = subject.read_subject(source, series, voxel_mm, vessels)
         if pixel_mm and image.dims == 3:
             raise InputError(f"{source} is a scan, which states its own scale. Leave out --pixel-mm.")
         begin("Tracing the vessels")
         traced = tracing.trace(image, point, vessels, model.load_model(image.dims, bundle))
         begin("Writing the results")
         summary = writing.save(traced, output, overwrite, pixel_mm)
+    console.show_series(image.source)
     figures = "Trees: {trees}. Branches: {branches}. Length: {length:.0f} {unit}. The vessels are {vessels}."
     typer.echo(f"{figures.format(**summary)}\nResults are in {output}")

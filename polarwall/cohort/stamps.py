@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from polarwall.core.scan import Scan
-from polarwall.reading import read
+from polarwall.inputs import read
 from polarwall.reading.damage import printable, refusing_damage
 from polarwall.reading.files import paths_in
 from polarwall.reading.payload import data_file

@@ -9,12 +9,11 @@ from pydicom import config
 
 from polarwall.cohort.study import Study
 from polarwall.core.errors import InputError
-from polarwall.evaluation.labels.layout import is_label_map
 from polarwall.outputs.destination import BATCH, RESULTS
 from polarwall.reading.damage import printable, refusing_damage
 from polarwall.reading.files import on_disk
 from polarwall.reading.headers import read_header
-from polarwall.reading.volumes import is_volume
+from polarwall.reading.volumes import is_label_map, is_volume
 
 DICOM_SUFFIXES = (".dcm", ".ima")
 IGNORED = (".", "__MACOSX", "DICOMDIR", "labelsTr", "labelsTs")

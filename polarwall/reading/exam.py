@@ -62,6 +62,17 @@ def open_exam(path: Path) -> Iterator[Exam]:
         yield _exam(stack_slices(found.slices), found.faults + _lost_slices(found))
 
 
+def may_hold_images(file: File) -> bool:
+    """Whether it is an MR image in DICOM, or is damaged and may have been one."""
+    found = _Findings()
+    try:
+        with config.disable_value_validation(), refusing_damage(file.name):
+            _examine(file, found)
+    except InputError:
+        return True
+    return bool(found.slices or found.faults)
+
+
 def _examine(file: File, found: _Findings) -> None:
     header = read_header(file)
     classes = [] if header is None else sop_classes(header)
@@ -112,5 +123,5 @@ def _nothing_in(path: Path, found: _Findings) -> str:
     only = f", only {', '.join(sorted(found.other_kinds))}" if found.other_kinds else ""
     return (
         f"{path} holds no MR images in DICOM{only}. "
-        "Give a DICOM folder, zip or file, or the path of a NIfTI, NRRD or MetaImage file."
+        "Give a DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file."
     )

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
-from pydicom.multival import MultiValue
+from pydicom.multival import ConstrainedList
 from pydicom.tag import BaseTag, Tag
 
 from polarwall.core.errors import InputError
 from polarwall.reading import limits
-from polarwall.reading.damage import printable
+from polarwall.reading.damage import printable, refusing_damage
 from polarwall.reading.files import File
-from polarwall.reading.headers import KEYWORDS
+from polarwall.reading.headers import KEYWORDS, read_whole_header
 
 FUNCTIONAL_GROUPS = {  # Where enhanced files keep what classic files hold at the top level.
     "ImagePositionPatient": "PlanePositionSequence",
@@ -31,6 +32,7 @@ FUNCTIONAL_GROUPS = {  # Where enhanced files keep what classic files hold at th
     "RepetitionTime": "MRTimingAndRelatedParametersSequence",
     "FlipAngle": "MRTimingAndRelatedParametersSequence",
     "InversionRecovery": "MRModifierSequence",
+    "InversionTimes": "MRModifierSequence",
     "BloodSignalNulling": "MRImagingModifierSequence",
     "FrameLaterality": "FrameAnatomySequence",
     "StackID": "FrameContentSequence",
@@ -38,6 +40,10 @@ FUNCTIONAL_GROUPS = {  # Where enhanced files keep what classic files hold at th
     "FrameAcquisitionNumber": "FrameContentSequence",
     "NominalCardiacTriggerDelayTime": "CardiacSynchronizationSequence",
 }
+CONVERTED_GROUPS = (  # Where Legacy Converted files keep all that has no functional group, such as the sequence.
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "UnassignedSharedConvertedAttributesSequence",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +59,21 @@ class Frame:
     def name(self) -> str:
         return f"frame {self.index + 1} of {self.file.name}" if self.groups else self.file.name
 
+    @cached_property
+    def _converted(self) -> list[Dataset]:
+        return [item for group in self.groups for name in CONVERTED_GROUPS for item in group.get(name) or ()]
+
+    @property
+    def image_type(self) -> tuple[Any, ...]:
+        """A converted frame has two types, and the vendor's words are only in the older."""
+        older = (value for item in self._converted for value in _values(item, "ImageType"))
+        return *self.values("FrameType", "ImageType"), *older
+
     def values(self, *keywords: str) -> tuple[Any, ...]:
         for keyword in keywords:
             macro = FUNCTIONAL_GROUPS.get(keyword, "")
             items = [item for group in self.groups if macro for item in group.get(macro) or ()]
-            for dataset in (*items, self.header):
+            for dataset in (*items, *self._converted, self.header):
                 if found := _values(dataset, keyword):
                     return found
         return ()
@@ -79,6 +95,24 @@ class Frame:
         if len(numbers) != length or not all(map(math.isfinite, numbers)):
             raise InputError(f"{self.name} has no valid {keyword}: it is damaged or stripped. Export it again.")
         return numbers
+
+    def private(self, maker: str, group: int, creator: str, offset: int) -> Any:
+        """A private element's value, or None. Only for a file from that maker is the rest of the header read."""
+        if self.text("Manufacturer").upper().startswith(maker):
+            with suppress(InputError), refusing_damage(self.name):
+                for dataset in self._converted if self.groups else [read_whole_header(self.file)]:
+                    if creator in dataset.private_creators(group):
+                        return dataset.get_private_item(group, offset, creator).value
+        return None
+
+    def all_attributes(self) -> dict[int, int]:
+        """A hash of each value that may differ from another frame's, by its tag. This is slow."""
+        dataset = self.groups[0] if self.groups else read_whole_header(self.file)
+        hashes: dict[int, int] = {}
+        for element in dataset.iterall():
+            if element.VR != "SQ":
+                hashes[element.tag] = hash((hashes.get(element.tag), repr(element.value)))
+        return hashes
 
 
 def frames_of(file: File, header: Dataset) -> Iterator[Frame]:
@@ -108,7 +142,7 @@ def _decode(element: RawDataElement, encodings: tuple[str, ...]) -> tuple[Any, .
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
-    if isinstance(value, MultiValue | list):
+    if isinstance(value, ConstrainedList | list):
         return tuple(value)
     return () if value is None or value == "" else (value,)
 

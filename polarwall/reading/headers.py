@@ -2,7 +2,7 @@
 
 from typing import IO
 
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 from pydicom.filereader import read_partial
 from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
@@ -27,14 +27,14 @@ KEYWORDS = """
     Laterality ImageLaterality Manufacturer ManufacturerModelName ContrastBolusAgent ContrastBolusAgentSequence
     ImageType ComplexImageComponent AcquisitionContrast MRAcquisitionType ScanningSequence EchoPulseSequence
     EchoPlanarPulseSequence TimeOfFlightContrast PhaseContrast RepetitionTime EchoTime InversionTime FlipAngle
-    EchoNumbers AcquisitionNumber TemporalPositionIdentifier TriggerTime StackID
+    AngioFlag EchoNumbers AcquisitionNumber TemporalPositionIdentifier TriggerTime StackID
     ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness Rows Columns NumberOfFrames
     PhotometricInterpretation BitsAllocated BitsStored PixelRepresentation RescaleSlope RescaleIntercept
+    PixelPaddingValue PixelPaddingRangeLimit
     LossyImageCompression SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
-KEPT_TAGS = [
-    Tag(keyword) for keyword in KEYWORDS.split()
-]  # Keeping all of 5,000 headers would take half as long again.
+# Keeping all of 5,000 headers would take half as long again.
+KEPT_TAGS = [Tag(keyword) for keyword in KEYWORDS.split()]
 
 
 def read_header(file: File) -> Dataset | None:
@@ -49,6 +49,12 @@ def read_header(file: File) -> Dataset | None:
             raise InputError(f"{file.name} holds more than the limit of {limit:g} GB. Export it as single slices.")
         stream.seek(0)
         return read_partial(stream, _Stop(), force=True, specific_tags=KEPT_TAGS)  # type: ignore[arg-type]
+
+
+def read_whole_header(file: File) -> Dataset:
+    """With the vendors' own groups, so it takes twice as long. For a file that `read_header` has accepted."""
+    with file.open() as stream:
+        return dcmread(stream, stop_before_pixels=True, force=True)
 
 
 def has_dicom_prefix(header: Dataset) -> bool:

@@ -10,11 +10,11 @@ from rich.text import Text
 
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Grid
-from polarwall.reading.choice import choose, drawbacks, follows_rule, problem_of
+from polarwall.reading.choice import PixelCheck, choose, drawbacks, follows_rule, problem_of
 from polarwall.reading.damage import printable
 from polarwall.reading.exam import Exam, open_exam
 from polarwall.reading.stacks import Stack
-from polarwall.reading.volumes import is_volume, read_volume
+from polarwall.reading.volumes import read_volume, volume_at
 from polarwall.settings import SeriesRule, Settings
 
 
@@ -36,16 +36,18 @@ class Inventory:
     refusal: str | None = None  # Why none is chosen.
 
 
-def inspect(path: str | PathLike[str], settings: Settings | None = None) -> Inventory:
+def inspect(
+    path: str | PathLike[str], settings: Settings | None = None, pixel_check: PixelCheck | None = None
+) -> Inventory:
     """List the input's series, and the one that `read` would choose."""
     path, rule = Path(path), (settings or Settings()).series
-    if is_volume(path):
-        scan = read_volume(path)
+    if volume := volume_at(path):
+        scan = read_volume(volume)
         coarse = () if scan.wall_is_measurable else ("too coarse to measure the wall",)
-        return Inventory((Entry("", "", printable(path.name), "", scan.grid, None, coarse, chosen=True),))
+        return Inventory((Entry("", "", printable(volume.name), "", scan.grid, None, coarse, chosen=True),))
     with open_exam(path) as exam:
         try:
-            chosen, refusal = choose(exam, None, rule), None
+            chosen, refusal = choose(exam, None, rule, pixel_check), None
         except InputError as error:
             chosen, refusal = None, str(error).splitlines()[0]
         return Inventory(tuple(_entry(stack, exam, rule, stack is chosen) for stack in exam.stacks), refusal)

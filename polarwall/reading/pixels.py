@@ -1,5 +1,6 @@
 """Decodes the pixels of a stack."""
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -41,6 +42,13 @@ def read_pixels(slices: Sequence[Slice]) -> Array:
         slope, intercept = scales[place]
         voxels[place] = pixels if as_stored else pixels * slope + intercept
     return np.subtract(voxels.max(), voxels, out=voxels) if inverted else voxels
+
+
+def digests(slices: Sequence[Slice]) -> list[bytes]:
+    """Equal for slices with equal stored pixels, however those were compressed."""
+    decoded = _decode([part.frame for part in slices])
+    found = {place: hashlib.sha256(pixels.astype(np.float32).tobytes()).digest() for place, pixels in decoded}
+    return [found[place] for place in range(len(slices))]
 
 
 def _scale(frame: Frame) -> tuple[float, float]:

@@ -16,16 +16,13 @@ MAX_SHEAR = 0.003  # Sideways drift per mm of stack that rounded direction cosin
 MISSING_ABOVE = 1.5  # A gap this many times the usual one has room for a slice.
 ASSUMED_THICKNESS_MM = 2.0  # For a single slice that states none: the usual 2D protocol.
 KIND_KEYWORDS = (  # Slices that differ in any of these are never put in one volume.
-    ("SeriesInstanceUID",),
     ("SeriesNumber",),
     ("PatientID",),
     ("PatientName",),
-    ("FrameType", "ImageType"),
     ("ComplexImageComponent",),
     ("EffectiveEchoTime", "EchoTime"),
     ("EchoNumbers",),
     ("TemporalPositionIndex", "TemporalPositionIdentifier"),
-    ("StackID",),
     ("PhotometricInterpretation",),
     ("BitsAllocated",),
     ("BitsStored",),
@@ -39,13 +36,14 @@ class Slice:
     position_mm: tuple[float, ...]  # Of its first pixel.
     plane: tuple[float, ...]  # Directions along a row and down a column, then mm between rows and between columns.
     size: tuple[int, ...]  # Columns, rows.
+    series_uid: str
     kind: Hashable = field(repr=False)
     order: tuple[float, int, str]  # As the scanner numbered it, then by its UID.
 
     @property
     def identity(self) -> Hashable:
         """Equal for two copies of one file. The UID is not enough: some anonymisers give every file the same."""
-        return self.kind, self.position_mm, self.plane, self.order
+        return self.series_uid, self.kind, self.position_mm, self.plane, self.order
 
     @property
     def normal(self) -> Array:
@@ -61,9 +59,15 @@ def place(frame: Frame) -> Slice:
     plane = frame.vector("ImageOrientationPatient", 6) + frame.vector("PixelSpacing", 2)
     if not _is_orthonormal(plane) or min(*size, *plane[6:]) <= 0:
         raise InputError(f"{frame.name} has a sheared or impossible orientation or size. Export the original images.")
-    kind = (size, *(tuple(map(str, frame.values(*keywords))) for keywords in KIND_KEYWORDS))
+    kind = (
+        size,
+        tuple(map(str, frame.image_type)),
+        *(tuple(map(str, frame.values(*keywords))) for keywords in KIND_KEYWORDS),
+    )
     order = frame.number("InstanceNumber") or 0, frame.index, frame.text("SOPInstanceUID")
-    return Slice(frame, frame.vector("ImagePositionPatient", 3), plane, size, kind, order)
+    return Slice(
+        frame, frame.vector("ImagePositionPatient", 3), plane, size, frame.text("SeriesInstanceUID"), kind, order
+    )
 
 
 @lru_cache(maxsize=256)  # Every slice of a series asks the same.

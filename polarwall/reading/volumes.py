@@ -1,6 +1,7 @@
 """Formats that hold one volume in one file: NIfTI, NRRD and MetaImage."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.scan import FileFormat, NiftiSpaces, Scan, Source
-from polarwall.reading.damage import damaged, refusing_damage
+from polarwall.reading.damage import damaged, printable, refusing_damage
+from polarwall.reading.files import on_disk, paths_in
 from polarwall.reading.limits import voxel_problem
 from polarwall.reading.payload import check_payload, text_header
 
@@ -18,11 +20,36 @@ ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImag
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MM_PER_UNIT = {"meter": 1000.0, "mm": 1.0, "micron": 0.001, "unknown": 1.0}
 ORIENTATION_FIELDS = {"spacedirections", "transformmatrix", "orientation", "rotation"}
+LABEL_WORDS = re.compile(r"[-_. ]?(label[a-z]*|(?<![a-z])(seg(ment[a-z]*)?|mask)s?(?![a-z]))", re.IGNORECASE)
 MAX_SKEW = 0.01  # The cosine between two axes that rounding can explain.
 
 
 def is_volume(path: Path) -> bool:
     return path.name.lower().endswith((*NIFTI_SUFFIXES, *ITK_READERS)) and not os.path.isdir(path)  # noqa: PTH112
+
+
+def is_label_map(path: Path) -> bool:
+    """By its name."""
+    return is_volume(path) and bool(LABEL_WORDS.search(path.name))
+
+
+def volume_at(path: Path) -> Path | None:
+    """The volume that `path` is, or the only scan in a folder without DICOM images. None leaves it to DICOM."""
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise.)
+        return path if is_volume(path) else None
+    files = [file for file in paths_in(path) if not file.name.startswith(".")]
+    volumes = sorted(filter(is_volume, files))
+    if not volumes:
+        return None
+    from polarwall.reading.exam import may_hold_images
+
+    if any(may_hold_images(on_disk(file)) for file in files if not is_volume(file)):
+        return None
+    scans = [file for file in volumes if not is_label_map(file)] or volumes
+    if len(scans) > 1:
+        names = f"{printable(scans[0].name)} and {printable(scans[1].name)}"
+        raise InputError(f"{path} holds {len(scans)} volumes, among them {names}. Give the path of one.")
+    return scans[0]
 
 
 def read_volume(path: Path) -> Scan:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from polarwall import pipeline, reading
+from polarwall import inputs, pipeline
 from polarwall.analysis import Analysis
 from polarwall.cautions import warnings_of
 from polarwall.core.errors import InputError, NoArteryError
@@ -43,7 +43,7 @@ def scan_with_results(
     if (folder / RESULTS).exists():
         return _analysed_before(source, folder, series, settings)
     check_destination(folder, overwrite=False)
-    scan = reading.read(source, series, settings)
+    scan = inputs.read(source, series, settings)
     try:
         analysis = pipeline.analyze(scan, settings=settings, bundle=networks, progress=progress)
     except NoArteryError:
@@ -60,7 +60,7 @@ def _analysed_before(source: Path, folder: Path, series: str | None, settings: S
         raise InputError(f"{folder} was analysed with other settings. Leave out --settings, or choose another folder.")
     remedy = "Give the input that was analysed, or choose another folder."
     try:
-        scan = reading.read(source, series or (None if is_volume(source) else saved.scan.series_uid), saved.settings)
+        scan = inputs.read(source, series or (None if is_volume(source) else saved.scan.series_uid), saved.settings)
     except InputError as error:
         raise InputError(f"Cannot read the scan that {folder} was made from. {remedy}\n{error}") from error
     if scan.source.series_uid != saved.scan.series_uid or not saved.scan.describes(scan):

@@ -8,7 +8,8 @@ import numpy as np
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.resampling import along_axes
-from polarwall.core.scan import Scan
+from polarwall.core.scan import Scan, Source
+from polarwall.vessel_tree import Vessels
 from polarwall.vessel_tree.photographs import SUFFIXES, contrast_of, read_photograph, resized
 
 MOST_VOXELS = 300_000_000
@@ -25,6 +26,7 @@ class Subject:
     original: Array = field(repr=False)  # [row, column, colour], or the scan's voxels.
     affine: Array  # From the original's indices to places.
     gain: float = 1.0  # Brings the image's values to about 1.
+    source: Source = field(default_factory=Source)  # Of a scan.
 
     @property
     def dims(self) -> int:
@@ -55,14 +57,18 @@ class Subject:
         return (indices + 0.5) / self._steps - 0.5
 
 
-def read_subject(path: Path, series: str | None = None, voxel_mm: float | None = None) -> Subject:
+def read_subject(
+    path: Path, series: str | None = None, voxel_mm: float | None = None, vessels: Vessels = Vessels.AUTO
+) -> Subject:
+    """Of an exam, the angiogram is taken, or the black-blood series if the vessels are to be dark."""
     if path.suffix.lower() in SUFFIXES:
         if series is not None or voxel_mm is not None:
             raise InputError(f"{path} is a photograph, which has no series and no voxels. Leave out those options.")
         return of_photograph(read_photograph(path))
-    from polarwall.reading import read
+    from polarwall.inputs import read
+    from polarwall.reading import read_angiogram
 
-    return of_scan(read(path, series), voxel_mm)
+    return of_scan(read(path, series) if vessels == Vessels.DARK else read_angiogram(path, series), voxel_mm)
 
 
 def of_photograph(photograph: Array) -> Subject:
@@ -86,7 +92,7 @@ def of_scan(scan: Scan, voxel_mm: float | None = None) -> Subject:
         )
     image = resampled(voxels, tuple(int(side) for side in shape))
     spread = float(image[::5, ::5, ::5].std(dtype=np.float64)) or float(np.ptp(image)) or 1
-    return Subject(image[None], voxels, scan.affine, 1 / spread)
+    return Subject(image[None], voxels, scan.affine, 1 / spread, scan.source)
 
 
 def resampled(pixels: Array, shape: tuple[int, ...]) -> Array:

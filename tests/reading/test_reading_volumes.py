@@ -176,3 +176,17 @@ def test_the_source_says_whether_a_program_wrote_the_affine(tmp_path):
     assert read(saved(nifti(), tmp_path / "a.nii")).source.is_converted
     assert not read(store(classic(SCAN), tmp_path / "dicom")).source.is_converted
     assert not SCAN.source.is_converted
+
+
+def test_a_folder_that_holds_one_volume_is_that_volume(tmp_path):
+    saved(nifti(), tmp_path / "t1.nii.gz")
+    saved(nifti(oblique_scan(seed=1)), tmp_path / "labels.nii.gz")
+    (tmp_path / "t1.json").write_text("{}")
+    (tmp_path / "._t1.nii.gz").write_bytes(bytes(99))
+    assert_same_scan(read(tmp_path), SCAN)
+    assert [entry.description for entry in inspect(tmp_path).entries] == ["t1.nii.gz"]
+    saved(nifti(), tmp_path / "t2.nii")
+    with pytest.raises(InputError, match=r"2 volumes, among them t1\.nii\.gz and t2\.nii"):
+        read(tmp_path)
+    store(classic(oblique_scan(seed=2)), tmp_path / "dicom")
+    assert_same_scan(read(tmp_path), oblique_scan(seed=2))

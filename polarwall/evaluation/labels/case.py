@@ -8,7 +8,7 @@ from pathlib import Path
 from polarwall.core.artery import Name, Section, Side
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
-from polarwall.reading import read
+from polarwall.inputs import read
 
 CAROTIDS = (Name.CCA, Name.ICA, Name.ECA, Name.CAROTID)  # No other artery is scored or learned.
 

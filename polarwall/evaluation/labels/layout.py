@@ -12,12 +12,11 @@ from polarwall.evaluation.labels.case import Format
 from polarwall.outputs.destination import RESULTS
 from polarwall.reading.damage import refusing_damage
 from polarwall.reading.headers import META_BYTES
-from polarwall.reading.volumes import is_volume
+from polarwall.reading.volumes import LABEL_WORDS, is_label_map, is_volume
 from polarwall.simulation.files import TRUTH
 
 SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
 SEG_CLASSES, MR_CLASSES = (b"66.4", b"66.7"), (b"4", b"4.1", b"4.4")
-LABEL_WORDS = re.compile(r"[-_. ]?(label[a-z]*|(?<![a-z])(seg(ment[a-z]*)?|mask)s?(?![a-z]))", re.IGNORECASE)
 VOLUME_SUFFIX = re.compile(r"(_0000)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)  # With nnU-Net's channel.
 
 
@@ -124,10 +123,6 @@ def _labels_in(folder: _Folder) -> tuple[Format, list[Path]] | None:
         Format.SEG: (path for path in folder.files if _dicom_class(path) in SEG_CLASSES),
     }
     return next(((kind, files) for kind, paths in formats.items() if (files := list(paths))), None)
-
-
-def is_label_map(path: Path) -> bool:
-    return is_volume(path) and bool(LABEL_WORDS.search(path.name))
 
 
 def _dicom_class(path: Path) -> bytes:

@@ -16,8 +16,8 @@ from polarwall.core.scan import Scan
 from polarwall.evaluation.labels.case import Labelled, Run
 from polarwall.evaluation.labels.drawing import UnusableError, drawn_run, drawn_section
 from polarwall.evaluation.labels.stated import EXAMPLE, Meaning, Meanings
+from polarwall.inputs import read
 from polarwall.measurement.contours import area_mm2, centroid_mm
-from polarwall.reading import read
 from polarwall.reading.volumes import read_volume
 
 MARGIN = 4  # Pixels, for the blur.

@@ -10,8 +10,8 @@ import numpy as np
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict, without_rejected
 from polarwall.core.errors import InputError
 from polarwall.evaluation.labels.case import CAROTIDS, Labelled, Run
+from polarwall.inputs import read
 from polarwall.outputs.saved import MAX_RESULTS_BYTES, read_results
-from polarwall.reading import read
 from polarwall.reading.damage import refusing_damage
 from polarwall.reading.volumes import is_volume
 

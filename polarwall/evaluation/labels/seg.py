@@ -11,7 +11,8 @@ from polarwall.core.scan import Scan
 from polarwall.evaluation.labels.case import Labelled
 from polarwall.evaluation.labels.masks import runs_in
 from polarwall.evaluation.labels.stated import EXAMPLE, Meaning, Meanings, meaning_of
-from polarwall.reading import limits, read
+from polarwall.inputs import read
+from polarwall.reading import limits
 from polarwall.reading.damage import refusing_damage
 from polarwall.reading.files import File
 from polarwall.reading.frames import Frame, frames_of

@@ -1,0 +1,26 @@
+"""Reads a scan, with the networks' help where an exam's headers cannot tell black blood from bright."""
+
+from os import PathLike
+
+from polarwall import reading
+from polarwall.core.errors import InputError, NoArteryError
+from polarwall.core.scan import Scan
+from polarwall.settings import Device, Settings
+
+
+def read(path: str | PathLike[str], series: str | int | None = None, settings: Settings | None = None) -> Scan:
+    """Read one scan. In DICOM, that is `series` (a number or UID), or else the best that the site's rule allows."""
+    return reading.read(path, series, settings, pixel_check=shows_dark_carotids)
+
+
+def shows_dark_carotids(scan: Scan) -> bool:
+    """By the shipped networks, so that every command and bundle chooses the same series."""
+    from polarwall import pipeline
+    from polarwall.networks.engine import load_networks
+
+    networks = load_networks(None, Device.CPU)
+    try:
+        pipeline.follow(pipeline.locate(scan, networks), networks)
+    except (InputError, NoArteryError):
+        return False
+    return True
