@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from functools import cache
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from polarwall.core.geometry import Array
@@ -40,19 +39,13 @@ def cells(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def built(kind: Any, value: Any) -> Any:
-    """The inverse of `plain`. A value that does not fit `kind` raises KeyError, TypeError or ValueError."""
-    if kind in (Array, float):
-        numbers = np.array(value, float)
-        if not np.isfinite(numbers).all():
-            raise ValueError("a number is missing or infinite")
-        return float(value) if kind is float else numbers
-    if get_origin(kind) is UnionType:
-        return None if value is None else built(get_args(kind)[0], value)
-    if get_origin(kind) is tuple:
-        return tuple(built(get_args(kind)[0], item) for item in value)
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: built(hint, value[name]) for name, hint in _hints(kind).items() if name in value})
-    return kind(value)
+    """The inverse of `plain`. A field that is absent takes its default. A value that does not fit raises ValueError."""
+    text = msgspec.json.encode(value)  # JSON has no NaN or infinity, so they become null, which is no number.
+    return msgspec.json.decode(text, type=kind, dec_hook=_array)
 
 
-_hints = cache(get_type_hints)
+def _array(kind: Any, value: Any) -> Array:
+    numbers = np.array(value, float)
+    if not np.isfinite(numbers).all():
+        raise ValueError("a number is missing or infinite")
+    return numbers

@@ -84,20 +84,20 @@ def read_results(path: str | PathLike[str]) -> Saved:
 def _saved(results: dict[str, Any]) -> Saved:
     if results["format_version"] != FORMAT_VERSION:
         raise ValueError(f"its format_version is {results['format_version']}, and this version reads {FORMAT_VERSION}")
-    review = results["review"] and results["review"] | {"automatic": map(_artery, results["review"]["automatic"])}
-    return built(Saved, results | {"arteries": map(_artery, results["arteries"]), "review": review})
+    review = results["review"] and results["review"] | {"automatic": [*map(_artery, results["review"]["automatic"])]}
+    return built(Saved, results | {"arteries": [*map(_artery, results["arteries"])], "review": review})
 
 
 def _artery(artery: dict[str, Any]) -> dict[str, Any]:
     """Under the names of Artery's fields."""
     if not artery["sections"]:
         raise ValueError("an artery has no sections")
-    return artery | {"name": artery["artery"], "sections": map(_section, artery["sections"])}
+    return artery | {"name": artery["artery"], "sections": [*map(_section, artery["sections"])]}
 
 
 def _section(row: dict[str, Any]) -> dict[str, Any]:
     vectors = [row["normal"], row["direction"], *row["lumen_mm"], *row["outer_mm"]]
     if {len(vector) for vector in vectors} != {3} or min(len(row["lumen_mm"]), len(row["outer_mm"])) < 3:
         raise ValueError("a contour is not a list of three or more points in space")
-    reasons = filter(None, row["review_reason"].split(REASONS_JOINED_BY))
+    reasons = [reason for reason in row["review_reason"].split(REASONS_JOINED_BY) if reason]
     return row | {"centre_mm": [row["x_mm"], row["y_mm"], row["z_mm"]], "reasons": reasons}

@@ -102,12 +102,16 @@ def row_of(section: Section, calibration: Calibration) -> dict[str, Any]:
     return plain(place) | plain(measure(section)) | plain(intervals_of(section, calibration)) | plain(others) | marks
 
 
+def artery_facts(artery: Artery) -> dict[str, Any]:
+    """Every field but the sections. A new one with a default is written and read back with no more ado."""
+    others = {name: value for name, value in vars(artery).items() if name not in ("side", "name", "sections")}
+    return {"side": artery.side, "artery": artery.name} | plain(others)
+
+
 def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
     lumen, wall = label_values(artery)
     return {
-        "side": artery.side,
-        "artery": artery.name,
-        "from_bifurcation": artery.from_bifurcation,
+        **artery_facts(artery),
         "labels": {"lumen": lumen, "wall": wall},
         "summary": summary_of(analysis, artery),
         "sections": [
