@@ -5,8 +5,11 @@ and the numbers do not depend on how many cores there are.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from threading import Lock
 from typing import TypeVar
 
 LIMIT = "OMP_NUM_THREADS"  # Clusters and Dask set it, and users know it.
@@ -27,8 +30,54 @@ def thread_count() -> int:
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    items = list(items)
-    if (count := min(thread_count(), len(items))) < 2:
-        return [*map(function, items)]
-    with ThreadPoolExecutor(count) as threads:
-        return [*threads.map(function, items)]
+    """The results in order. However deeply calls are nested, at most `thread_count` threads work at once."""
+    waiting = deque(enumerate(items))
+    if not (borrowed := _SPARE.borrow(len(waiting) - 1)):
+        return [function(item) for _, item in waiting]
+    results: dict[int, Result] = {}
+    finishing = count(1)
+
+    def work() -> None:
+        try:
+            while job := _next_of(waiting):
+                results[job[0]] = function(job[1])
+        finally:
+            waiting.clear()
+            if next(finishing) <= borrowed:  # The last to finish hands its core back to the caller.
+                _SPARE.give_back()
+
+    with ThreadPoolExecutor(borrowed + 1) as threads:
+        try:
+            for future in [threads.submit(work) for _ in range(borrowed + 1)]:
+                future.result()
+        finally:
+            waiting.clear()  # After Ctrl+C, nothing more is begun.
+    return [results[index] for index in range(len(results))]
+
+
+def _next_of(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+class _SpareCores:
+    """Those that the limit allows beside the caller's own."""
+
+    def __init__(self) -> None:
+        self._lock, self._lent = Lock(), 0
+
+    def borrow(self, wanted: int) -> int:
+        """As many as are free, without waiting."""
+        with self._lock:
+            granted = max(0, min(wanted, thread_count() - 1 - self._lent))
+            self._lent += granted
+            return granted
+
+    def give_back(self) -> None:
+        with self._lock:
+            self._lent -= 1
+
+
+_SPARE = _SpareCores()
