@@ -26,62 +26,57 @@ MM2 = Code("mm2", "UCUM", "square millimeter")
 MM3 = Code("mm3", "UCUM", "cubic millimeter")
 PERCENT = Code("%", "UCUM", "percent")
 NO_UNIT = Code("1", "UCUM", "no units")
-MEAN = Code("373098007", "SCT", "Mean")
-MAXIMUM = Code("56851009", "SCT", "Maximum")
-MINIMUM = Code("255605001", "SCT", "Minimum")
-WALL_THICKNESS = Code("122445", "DCM", "Wall Thickness")
-LUMEN_AREA = Code("397415007", "SCT", "Vessel lumen cross-sectional area")
 STENOSIS = Code("408715008", "SCT", "Lumen Diameter Stenosis")
 NASCET = Code("122655", "DCM", "NASCET")
 INTERVAL = Code("371884006", "SCT", "+/-, range of measurement uncertainty")
-DERIVED = Code("126011", "DCM", "Derived Imaging Measurements")
+FURTHER = Code("FURTHER", PRIVATE, "Further measurements")
 
 
 class Quantity(NamedTuple):
+    """Each has a concept of its own and no derivation, since 3D Slicer would title it by that alone, as "Mean"."""
+
+    field: str  # Of an artery's summary.
     concept: Code
     unit: Code
-    interval: str | None = None  # The field of the summary that holds half its 90% interval.
-    derivation: Code | None = None  # From the sections.
+    interval: str | None = None  # The field that holds half its 90% interval.
     method: Code | None = None
 
 
-def _private(value: str, meaning: str, unit: Code, interval: str | None = None) -> Quantity:
-    return Quantity(Code(value, PRIVATE, meaning), unit, interval)
+def _private(field: str, value: str, meaning: str, unit: Code, interval: str | None = None) -> Quantity:
+    return Quantity(field, Code(value, PRIVATE, meaning), unit, interval)
 
 
-MEASUREMENTS = {  # By the field of an artery's summary. The first two are never blank.
-    "length_mm": _private("LENGTH", "Length covered", MM),
-    "marked_length_mm": _private("MARKED_LENGTH", "Length marked for review", MM),
-    "lumen_volume_mm3": Quantity(Code("122372", "DCM", "Lumen Volume"), MM3, "lumen_volume_interval_mm3"),
-    "min_lumen_area_mm2": Quantity(LUMEN_AREA, MM2, "min_lumen_area_interval_mm2", MINIMUM),
-    "stenosis_percent": Quantity(STENOSIS, PERCENT, "stenosis_interval_percent", method=NASCET),
-    "wall_volume_mm3": Quantity(Code("122446", "DCM", "Wall Volume"), MM3, "wall_volume_interval_mm3"),
-    "mean_thickness_mm": Quantity(WALL_THICKNESS, MM, "mean_thickness_interval_mm", MEAN),
-    "max_thickness_mm": Quantity(WALL_THICKNESS, MM, "max_thickness_interval_mm", MAXIMUM),
-    "max_thickness_position_mm": _private("THICKEST_AT", "Position of maximum wall thickness", MM),
-    "eccentricity": _private("ECCENTRICITY", "Wall eccentricity where thickest", NO_UNIT),
-    "nwi": _private("NWI", "Normalized wall index", NO_UNIT, "nwi_interval"),
-    "plaque_length_mm": _private("PLAQUE_LENGTH", "Length with plaque", MM),
-    "uncertainty": _private("UNCERTAINTY", "Contour uncertainty", NO_UNIT),
-}
-# The same within the window. Each has a concept of its own, so that no program takes it for the whole artery's.
-WINDOW_MEASUREMENTS = {
-    name: MEASUREMENTS[name]._replace(concept=Code(f"W_{value}", PRIVATE, f"{meaning} near the bifurcation"))
-    for name, value, meaning in (
-        ("lumen_volume_mm3", "LUMEN_VOLUME", "Lumen volume"),
-        ("min_lumen_area_mm2", "LUMEN_AREA", "Lumen area"),
-        ("stenosis_percent", "STENOSIS", "Lumen diameter stenosis"),
-        ("wall_volume_mm3", "WALL_VOLUME", "Wall volume"),
-        ("mean_thickness_mm", "THICKNESS", "Wall thickness"),
-        ("max_thickness_mm", "THICKNESS", "Wall thickness"),
-        ("max_thickness_position_mm", "THICKEST_AT", "Position of maximum wall thickness"),
-        ("eccentricity", "ECCENTRICITY", "Wall eccentricity where thickest"),
-        ("nwi", "NWI", "Normalized wall index"),
-        ("plaque_length_mm", "PLAQUE_LENGTH", "Length with plaque"),
-        ("length_mm", "LENGTH", "Length covered"),
-        ("marked_length_mm", "MARKED_LENGTH", "Length marked for review"),
-    )
-}
+def _in_window(quantity: Quantity, value: str) -> Quantity:
+    """Under a concept of its own, so that no program takes it for the whole artery's."""
+    concept = Code(f"W_{value}", PRIVATE, f"{quantity.concept.meaning.capitalize()} near the bifurcation")
+    interval = quantity.interval and f"window_{quantity.interval}"
+    return quantity._replace(field=f"window_{quantity.field}", concept=concept, interval=interval)
+
+
+LUMEN_MEASUREMENTS = (
+    _private("length_mm", "LENGTH", "Length covered", MM),
+    _private("marked_length_mm", "MARKED_LENGTH", "Length marked for review", MM),
+    _private("uncertainty", "UNCERTAINTY", "Contour uncertainty", NO_UNIT),
+    Quantity("lumen_volume_mm3", Code("122372", "DCM", "Lumen Volume"), MM3, "lumen_volume_interval_mm3"),
+    _private("min_lumen_area_mm2", "MIN_LUMEN_AREA", "Minimum lumen area", MM2, "min_lumen_area_interval_mm2"),
+)
+WALL_MEASUREMENTS = (
+    Quantity("wall_volume_mm3", Code("122446", "DCM", "Wall Volume"), MM3, "wall_volume_interval_mm3"),
+    _private("mean_thickness_mm", "MEAN_THICKNESS", "Mean wall thickness", MM, "mean_thickness_interval_mm"),
+    _private("max_thickness_mm", "MAX_THICKNESS", "Maximum wall thickness", MM, "max_thickness_interval_mm"),
+    _private("max_thickness_position_mm", "THICKEST_AT", "Position of maximum wall thickness", MM),
+    _private("eccentricity", "ECCENTRICITY", "Wall eccentricity where thickest", NO_UNIT),
+    _private("nwi", "NWI", "Normalized wall index", NO_UNIT, "nwi_interval"),
+    _private("plaque_length_mm", "PLAQUE_LENGTH", "Length with plaque", MM),
+)
+STENOSIS_MEASUREMENT = Quantity("stenosis_percent", STENOSIS, PERCENT, "stenosis_interval_percent", NASCET)
+MEASUREMENTS = (*LUMEN_MEASUREMENTS, *WALL_MEASUREMENTS, STENOSIS_MEASUREMENT)
+_STANDARD = {"122372": "LUMEN_VOLUME", "122446": "WALL_VOLUME", STENOSIS.value: "STENOSIS"}
+WINDOW_MEASUREMENTS = tuple(
+    _in_window(each, _STANDARD.get(each.concept.value, each.concept.value))
+    for each in MEASUREMENTS
+    if each.field != "uncertainty"
+)
 COMMENT = Code("121106", "DCM", "Comment")
 MRI = Code("25056-3", "LN", "MRI unspecified body region")
 

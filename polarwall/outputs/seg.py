@@ -15,7 +15,6 @@ from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
-from polarwall.outputs.frames import set_frames, set_sources, values_in
 from polarwall.outputs.labels import label_values, paint
 from polarwall.reading.source import source_grid
 
@@ -24,7 +23,8 @@ NEURAL_NETWORK = Code("123110", "DCM", "Artificial Intelligence")
 
 @dataclass(frozen=True)
 class Segment:
-    number: int  # These have no gaps, so they differ from the values in labels.nii.gz.
+    number: int  # From 1, with no gaps.
+    value: int  # In labels.nii.gz.
     artery: Artery
     part: str
     label: str
@@ -32,29 +32,39 @@ class Segment:
 
 def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset, list[Segment]]:
     planes = _on_source_grid(analysis, labels, source_grid(filing.images)).T
-    slices = values_in(planes)
-    if not slices:
+    present = np.unique(planes[planes > 0])
+    if not len(present):
         raise InputError("No contour lies within the scan. Check that the centres belong to this series.")
-    parts = {
-        value: (artery, part, f"{analysis.title(artery)} {part}")
-        for artery in analysis.arteries
-        for value, part in zip(label_values(artery), codes.PARTS, strict=True)
-    }
-    segments = [Segment(number, *parts[value]) for number, value in enumerate(slices, 1)]
-    seg = hd.seg.Segmentation(  # Only its header is kept.
-        [_stand_in(filing.images[0])],
-        np.ones_like(planes[:1]),
+    segments = _segments(analysis, present)
+    numbers = np.zeros(present.max() + 1, np.uint8)
+    numbers[[segment.value for segment in segments]] = [segment.number for segment in segments]
+    slices = {filing.uid("slice", index): image for index, image in enumerate(filing.images)}
+    multi_frame = any("ReferencedFrameNumber" in image for image in filing.images)
+    seg = hd.seg.Segmentation(
+        [_as_single_frame(image, uid) for uid, image in slices.items()] if multi_frame else filing.images,
+        numbers[planes],
         "BINARY",
         [_description(segment, filing, codes.laterality(analysis, segment.artery)) for segment in segments],
         content_label=f"{filing.kind.upper()}_WALL",
         content_description=f"{filing.kind} lumen and wall, for research use only",
         **filing.instance("seg"),
     )
-    set_frames(seg, planes, slices, filing.images)
-    set_sources(seg, filing.instances)
+    if multi_frame:
+        _refer_to_frames(seg, slices, filing.instances)
     for item in (*seg.DimensionOrganizationSequence, *seg.DimensionIndexSequence):
         item.DimensionOrganizationUID = filing.uid("dimensions")
     return seg, segments
+
+
+def _segments(analysis: Analysis, present: Array) -> list[Segment]:
+    """`present` are the values in the labels. The order is the one that the SR's table needs: see sr.py."""
+    segments: list[Segment] = []
+    for artery in sorted(analysis.arteries, key=lambda each: analysis.summary(each).stenosis_percent is None):
+        lumen, wall = label_values(artery)
+        for value, part in ((wall, "wall"), (lumen, "lumen")):
+            if value in present:
+                segments.append(Segment(len(segments) + 1, value, artery, part, f"{analysis.title(artery)} {part}"))
+    return segments
 
 
 def _on_source_grid(analysis: Analysis, labels: Array, grid: Grid) -> Array:
@@ -82,8 +92,26 @@ def _description(segment: Segment, filing: Filing, side: Code | None) -> hd.seg.
     return description
 
 
-def _stand_in(image: Dataset) -> Dataset:
-    """highdicom takes a multi-frame source only whole, so it is given one slice as a file of its own."""
-    stand_in = Dataset({element.tag: element for element in image if element.keyword != "SOPClassUID"})
-    stand_in.SOPClassUID = MRImageStorage
-    return stand_in
+def _as_single_frame(image: Dataset, uid: str) -> Dataset:
+    """highdicom takes a multi-frame source only whole and alone, so it is given each frame as a file of its own."""
+    single = Dataset({each.tag: each for each in image if each.keyword not in ("SOPClassUID", "SOPInstanceUID")})
+    single.SOPClassUID, single.SOPInstanceUID = MRImageStorage, uid
+    return single
+
+
+def _refer_to_frames(seg: Dataset, slices: dict[str, Dataset], instances: list[Dataset]) -> None:
+    """In place of the single frames, whose UIDs are the keys of `slices`."""
+    for frame in seg.PerFrameFunctionalGroupsSequence:
+        reference = frame.DerivationImageSequence[0].SourceImageSequence[0]
+        if image := slices.get(reference.ReferencedSOPInstanceUID):  # The segments of a slice share its reference.
+            reference.update(_reference(image))
+            if "ReferencedFrameNumber" in image:
+                reference.ReferencedFrameNumber = image.ReferencedFrameNumber
+    seg.SourceImageSequence = [_reference(image) for image in instances]
+    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = seg.SourceImageSequence
+
+
+def _reference(image: Dataset) -> Dataset:
+    reference = Dataset()
+    reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = image.SOPClassUID, image.SOPInstanceUID
+    return reference

@@ -1,8 +1,13 @@
 """The TID 1500 measurement report.
 
-3D Slicer shows it as a table only if there is one group for each segment, in their order and with the same columns.
-So the groups of an artery's lumen and of its wall both carry that artery's summary. What only some arteries have,
-a stenosis and a window, follows the groups as derived measurements: highdicom cannot read a number left empty.
+3D Slicer shows it as a table with a row for each group. It needs one group for each segment, in their order. It titles
+the columns after the first group, and fills every row by position. highdicom cannot write or read an empty number, so
+a row may end early but never skip a column:
+
+    lumen figures that every artery has | wall figures that every artery has | stenosis
+
+A lumen's row ends after the first part. The first row must be the longest, so walls come before their lumens, and
+arteries with a stenosis before the others. An artery's remaining figures lie in a container, which no table shows.
 """
 
 from collections.abc import Iterator
@@ -16,37 +21,49 @@ from polarwall.analysis import Analysis
 from polarwall.core.artery import Artery, Name
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
+from polarwall.outputs.plain import cells
 from polarwall.outputs.seg import Segment
 from polarwall.outputs.tables import RESEARCH_USE, summary_of
 from polarwall.reading.source import derived_uid
 
 DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
-STENOSIS = {"stenosis_percent": codes.MEASUREMENTS["stenosis_percent"]}
-COLUMNS = {name: quantity for name, quantity in codes.MEASUREMENTS.items() if name not in STENOSIS}
-
-Sites = list[hd.sr.FindingSite]
 
 
 def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: Filing) -> Dataset:
     summaries = {artery: summary_of(analysis, artery) for artery in analysis.arteries}
-    columns = {artery: _measurements(summary, COLUMNS) for artery, summary in summaries.items()}
-    sites = {a: [hd.sr.FindingSite(codes.ARTERIES[a.name], codes.laterality(analysis, a))] for a in analysis.arteries}
-    report = _report([_group(columns[each.artery], sites[each.artery], seg, each, filing) for each in segments])
-    if derived := [each[0] for artery, summary in summaries.items() for each in _derived(summary, sites[artery])]:
-        container = hd.sr.ContainerContentItem(codes.DERIVED, False, relationship_type="CONTAINS")
-        container.ContentSequence = Sequence(derived)
-        report[0].ContentSequence.append(container)
+    figures = {artery: _figures(summary) for artery, summary in summaries.items()}
+    lumen_columns, wall_columns = (
+        [quantity for quantity in part if all(quantity.field in own for own in figures.values())]
+        for part in (codes.LUMEN_MEASUREMENTS, codes.WALL_MEASUREMENTS)
+    )
+    columns = [*lumen_columns, *wall_columns, codes.STENOSIS_MEASUREMENT]
+    further = [quantity for quantity in (*codes.MEASUREMENTS, *codes.WINDOW_MEASUREMENTS) if quantity not in columns]
+    groups = []
+    for segment in segments:
+        own = figures[segment.artery]
+        is_first = segment is next(each for each in segments if each.artery is segment.artery)
+        group = _group(analysis, _measurements(own, columns if is_first else lumen_columns), seg, segment, filing)
+        if is_first and (others := _measurements(own, further)):
+            container = hd.sr.ContainerContentItem(codes.FURTHER, False, relationship_type="CONTAINS")
+            container.ContentSequence = Sequence(measurement[0] for measurement in others)
+            group[0].ContentSequence.append(container)
+        groups.append(group)
+    report = _report(groups)
     for comment in filter(None, _comments(analysis, summaries)):
         report[0].ContentSequence.append(hd.sr.TextContentItem(codes.COMMENT, comment, "CONTAINS"))
-    sr = hd.sr.EnhancedSR(  # It would copy and search the whole report, only to learn that it refers to the SEG.
+    return hd.sr.EnhancedSR(
         [*filing.instances, seg],
-        _report([_group([], [], seg, segments[0], filing)])[0],
+        report[0],
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE, name=PRODUCT)],
         **filing.instance("sr"),
     )
-    sr.ContentSequence = report[0].ContentSequence
-    return sr
+
+
+def _figures(summary: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not blank. The window's are named `window_…`."""
+    window = summary["window"] if summary["window"]["length_mm"] else None
+    return {name: value for name, value in cells(summary | {"window": window}) if value is not None}
 
 
 def _report(groups: list[hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations]) -> hd.sr.MeasurementReport:
@@ -56,36 +73,29 @@ def _report(groups: list[hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluation
 
 
 def _group(
-    measurements: list[hd.sr.Measurement], sites: Sites, seg: Dataset, segment: Segment, filing: Filing
+    analysis: Analysis, measurements: list[hd.sr.Measurement], seg: Dataset, segment: Segment, filing: Filing
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     source = hd.sr.SourceSeriesForSegmentation(filing.images[0].SeriesInstanceUID)
+    site = hd.sr.FindingSite(codes.ARTERIES[segment.artery.name], codes.laterality(analysis, segment.artery))
     return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         hd.sr.TrackingIdentifier(filing.uid(segment.label), segment.label),
         referenced_segment=hd.sr.ReferencedSegment(
             seg.SOPClassUID, seg.SOPInstanceUID, segment.number, source_series=source
         ),
         finding_type=codes.PARTS[segment.part],
-        finding_sites=sites,
+        finding_sites=[site],
         measurements=measurements,
     )
 
 
-def _derived(summary: dict[str, Any], sites: Sites) -> Iterator[hd.sr.Measurement]:
-    yield from _measurements(summary, STENOSIS, sites)
-    if summary["window"]["length_mm"]:
-        yield from _measurements(summary["window"], codes.WINDOW_MEASUREMENTS, sites)
-
-
-def _measurements(
-    summary: dict[str, Any], quantities: dict[str, codes.Quantity], sites: Sites | None = None
-) -> list[hd.sr.Measurement]:
+def _measurements(figures: dict[str, Any], quantities: list[codes.Quantity]) -> list[hd.sr.Measurement]:
     measurements = []
-    for name, (concept, unit, interval, derivation, method) in quantities.items():
-        if summary[name] is None:
+    for field, concept, unit, interval, method in quantities:
+        if field not in figures:
             continue
-        new = hd.sr.Measurement(concept, summary[name], unit, derivation=derivation, finding_sites=sites, method=method)
-        if interval:  # highdicom's own MeasurementProperties would give it no unit.
-            width = hd.sr.NumContentItem(codes.INTERVAL, summary[interval], unit, relationship_type="HAS PROPERTIES")
+        new = hd.sr.Measurement(concept, figures[field], unit, method=method)
+        if interval in figures:  # highdicom's own MeasurementProperties would give it no unit.
+            width = hd.sr.NumContentItem(codes.INTERVAL, figures[interval], unit, relationship_type="HAS PROPERTIES")
             new[0].ContentSequence = [*new[0].get("ContentSequence", ()), width]
         measurements.append(new)
     return measurements

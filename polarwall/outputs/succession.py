@@ -46,11 +46,8 @@ def _point_to(predecessor: Instance, dataset: Dataset) -> None:
     if predecessor.class_uid == CLASSES["sr"]:
         in_series = _items(**series, ReferencedSOPSequence=instance)
         dataset.PredecessorDocumentsSequence = _items(**study, ReferencedSeriesSequence=in_series)
-    else:
+    else:  # Not as a referenced image, which a viewer would take for a source and offer to load.
         dataset.RelatedSeriesSequence = _items(**study, **series, PurposeOfReferenceCodeSequence=[])
-    if predecessor.class_uid == CLASSES["seg"]:
-        dataset.ReferencedImageSequence = instance
-        dataset.ReferencedSeriesSequence.extend(_items(**series, ReferencedInstanceSequence=instance))
 
 
 def _items(**elements: Any) -> list[Dataset]:

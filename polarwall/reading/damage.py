@@ -1,10 +1,14 @@
 """Turns whatever a library makes of a damaged file into a refusal."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from polarwall.core.errors import InputError
+
+# With surrogates, line separators and overrides of direction. Other spaces and invisible marks are parts of names.
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 def damaged(name: object) -> str:
@@ -27,4 +31,4 @@ def refusing_damage(name: object) -> Iterator[None]:
 
 def printable(text: object) -> str:
     """Text from a header or a file's name, without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in str(text)).strip()
+    return CONTROLS.sub(" ", str(text)).strip(" ")

@@ -6,7 +6,6 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
-from highdicom.seg import Segmentation, segread
 from highdicom.sr import srread
 from programs import dicom_errors, orthanc, run
 from pydicom import config, dcmread
@@ -30,7 +29,10 @@ from studies import (
 )
 
 from polarwall import Scan, read
+from polarwall.analysis import Review
+from polarwall.core.artery import Side
 from polarwall.outputs import codes
+from polarwall.outputs.succession import instances_of
 
 THICK, THIN = neck_scan(), neck_scan(slice_mm=0.75)
 UIDS = ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
@@ -48,21 +50,22 @@ SOURCES = {  # The datasets, and the grid in whose slices the sections lie.
     "coarse": lambda: (classic(neck_scan(4)), neck_scan(4)),
     "one slice": lambda: (classic(THICK)[:1], Scan(THICK.voxels[..., :1], THICK.affine)),
 }
-SR_COLUMNS = {  # The concept of each figure, for a whole artery and within the window, and its derivation.
-    "lumen_volume_mm3": ("122372", "W_LUMEN_VOLUME", None),
-    "min_lumen_area_mm2": ("397415007", "W_LUMEN_AREA", "Minimum"),
-    "stenosis_percent": ("408715008", "W_STENOSIS", None),
-    "wall_volume_mm3": ("122446", "W_WALL_VOLUME", None),
-    "mean_thickness_mm": ("122445", "W_THICKNESS", "Mean"),
-    "max_thickness_mm": ("122445", "W_THICKNESS", "Maximum"),
-    "max_thickness_position_mm": ("THICKEST_AT", "W_THICKEST_AT", None),
-    "eccentricity": ("ECCENTRICITY", "W_ECCENTRICITY", None),
-    "nwi": ("NWI", "W_NWI", None),
-    "plaque_length_mm": ("PLAQUE_LENGTH", "W_PLAQUE_LENGTH", None),
-    "uncertainty": ("UNCERTAINTY", None, None),
-    "length_mm": ("LENGTH", "W_LENGTH", None),
-    "marked_length_mm": ("MARKED_LENGTH", "W_MARKED_LENGTH", None),
+SR_NAMES = {  # The field of the summary that each title stands for.
+    "length covered": "length_mm",
+    "length marked for review": "marked_length_mm",
+    "contour uncertainty": "uncertainty",
+    "lumen volume": "lumen_volume_mm3",
+    "minimum lumen area": "min_lumen_area_mm2",
+    "wall volume": "wall_volume_mm3",
+    "mean wall thickness": "mean_thickness_mm",
+    "maximum wall thickness": "max_thickness_mm",
+    "position of maximum wall thickness": "max_thickness_position_mm",
+    "wall eccentricity where thickest": "eccentricity",
+    "normalized wall index": "nwi",
+    "length with plaque": "plaque_length_mm",
+    "lumen diameter stenosis": "stenosis_percent",
 }
+NEAR = " near the bifurcation"
 
 
 @pytest.fixture(scope="module", params=SOURCES)
@@ -122,74 +125,88 @@ def test_a_scan_that_was_turned_after_reading_gets_the_same_seg(tmp_path):
     assert dcmread(tmp_path / "out/dicom/seg.dcm").Rows == 45
 
 
-def assert_sr_matches_results(out, scratch):
+def slicers_table(out, scratch):
+    """As 3D Slicer makes it from dcmqi's reading: titled after the first group, and filled by position."""
     run("tid1500reader", "--inputDICOM", out / "dicom/sr.dcm", "--outputMetadata", scratch / "sr.json")
     report = json.loads((scratch / "sr.json").read_text())
     assert report["VerificationFlag"] == "UNVERIFIED"
-    columns = set()
+    first = report["Measurements"][0]["measurementItems"]
+    titles = [item.get("derivationModifier", item["quantity"])["CodeMeaning"].lower() for item in first]
+    assert len(set(titles)) == len(titles)
+    table = {}
     for group, segment in zip(report["Measurements"], dcmread(out / "dicom/seg.dcm").SegmentSequence, strict=True):
         assert group["ReferencedSegment"] == segment.SegmentNumber
         assert group["TrackingIdentifier"] == segment.SegmentLabel
-        artery = arteries_of(out)[segment.SegmentLabel.rsplit(" ", 1)[0]]
-        assert group["Laterality"]["CodeMeaning"].lower() == artery["side"]
-        found = {
-            (m["quantity"]["CodeValue"], m.get("derivationModifier", {}).get("CodeMeaning")): m["value"]
-            for m in group["measurementItems"]
-        }
-        columns.add(tuple(found))
-        assert {column: float(value) for column, value in found.items()} == {
-            (concept, derivation): artery["summary"][name]
-            for name, (concept, _, derivation) in SR_COLUMNS.items()
-            if name != "stenosis_percent" and artery["summary"][name] is not None
-        }
-    assert len(columns) == 1  # 3D Slicer fills its table by position.
+        assert group["Laterality"]["CodeMeaning"].lower() == segment.SegmentLabel.split()[0]
+        items = group["measurementItems"]
+        table[segment.SegmentLabel] = {titles[at]: float(item["value"]) for at, item in enumerate(items)}
+    return table
+
+
+def assert_sr_matches_results(out, scratch):
+    table = slicers_table(out, scratch)
+    for label, row in table.items():
+        name, part = label.rsplit(" ", 1)
+        summary = arteries_of(out)[name]["summary"]
+        assert row == {title: summary[SR_NAMES[title]] for title in row}
+        assert "lumen volume" in row
+        if part == "lumen":
+            assert not [title for title in row if "wall" in title or "plaque" in title]
+        else:
+            for title in ("wall volume", "mean wall thickness", "maximum wall thickness", "lumen diameter stenosis"):
+                assert row.get(title) == summary[SR_NAMES[title]]
+    return table
 
 
 def test_dcmqi_reads_the_sr_as_the_numbers_of_the_results(case, tmp_path):
     assert_sr_matches_results(case / "out", tmp_path)
 
 
-def test_the_sr_has_stenosis_the_window_and_intervals_and_says_why_a_stenosis_is_blank(tmp_path):
-    scan = read(store(classic(THICK), tmp_path / "in"))
-    analysis = analysis_of(scan, THICK.grid)
+def forked(analysis, side):
+    """The CCA and ICA on `side`, stretched so that the ICA reaches beyond the bulb, and a carotid on the other."""
     common, internal, other = analysis.arteries
 
     def placed(artery, first_mm, interval_mm):
-        """Stretched, so that the short internal carotid reaches beyond the bulb."""
         given = {"length_mm": 6.0, "lumen_interval_mm": interval_mm, "outer_interval_mm": 0.4}
         sections = (replace(s, position_mm=first_mm + 6.0 * i, **given) for i, s in enumerate(artery.sections))
-        return replace(artery, sections=tuple(sections), from_bifurcation=True)
+        return replace(artery, side=side, sections=tuple(sections), from_bifurcation=True)
 
-    replace(analysis, arteries=(placed(common, -33, 0.3), placed(internal, 3, 0.2), other)).save(tmp_path / "out")
-    assert dicom_errors(tmp_path / "out/dicom/sr.dcm") == []
-    assert_sr_matches_results(tmp_path / "out", tmp_path)
-    report = srread(tmp_path / "out/dicom/sr.dcm")
-    groups, derived = (item.ContentSequence for item in report.ContentSequence if item.ValueType == "CONTAINER")
-    common, internal = (arteries_of(tmp_path / "out")[f"right {name}"]["summary"] for name in ("CCA", "ICA"))
-    assert (common["stenosis_percent"], common["window"]["length_mm"]) == pytest.approx((0, 10), abs=0.1)
+    other = replace(other, side=next(each for each in Side if each != side))
+    arteries = sorted((placed(common, -33, 0.3), placed(internal, 3, 0.2), other), key=lambda a: a.side != Side.RIGHT)
+    return replace(analysis, arteries=tuple(arteries))
 
-    def expected(summary, index, names=SR_COLUMNS):
-        """Each figure's interval is named after it."""
-        widths = {name.replace("_interval", ""): value for name, value in summary.items() if "_interval" in name}
-        known = {name: SR_COLUMNS[name] for name in names if SR_COLUMNS[name][index]}
-        return {(row[index], row[2]): (summary[name], widths.get(name)) for name, row in known.items()}
 
-    def found(items, site=None):
-        numbers = {}
-        for item in (item for item in items if item.ValueType == "NUM"):
-            about = {child.name.value: child for child in item.get("ContentSequence", ())}
-            derivation, interval, place = (about.get(code) for code in ("121401", "371884006", "363698007"))
+def figures_in(items):
+    """By title, each with its interval."""
+    figures = {}
+    for item in items:
+        if item.ValueType == "CONTAINER":
+            figures |= figures_in(item.ContentSequence)
+        elif item.ValueType == "NUM":
+            interval = next((each for each in item.get("ContentSequence", ()) if each.ValueType == "NUM"), None)
             assert interval is None or interval.unit == item.unit
-            if site is None or (place.value.value, place.ContentSequence[0].value.meaning) == (site, "Right"):
-                key = (item.name.value, derivation and derivation.value.meaning)
-                numbers[key] = (item.value, interval and interval.value)
-        return numbers
+            figures[item.name.meaning.lower()] = (item.value, interval and interval.value)
+    return figures
 
-    assert found(groups[0].ContentSequence) == expected(common, 0, SR_COLUMNS.keys() - {"stenosis_percent"})
-    for site, summary in (("32062004", common), ("86117002", internal)):
-        assert found(derived, site) == expected(summary, 0, ["stenosis_percent"]) | expected(summary["window"], 1)
+
+@pytest.mark.parametrize(("side", "other"), [(Side.RIGHT, Side.LEFT), (Side.LEFT, Side.RIGHT)])
+def test_the_sr_has_stenosis_the_window_and_intervals_and_says_why_a_stenosis_is_blank(tmp_path, side, other):
+    forked(analysis_of(read(store(classic(THICK), tmp_path / "in")), THICK.grid), side).save(out := tmp_path / "out")
+    assert dicom_errors(out / "dicom/sr.dcm") == []
+    table = assert_sr_matches_results(out, tmp_path)
+    assert table[f"{side} CCA wall"]["lumen diameter stenosis"] == pytest.approx(0, abs=0.1)
+    report = srread(out / "dicom/sr.dcm")
+    groups = {group.tracking_identifier: group for group in report.content.get_volumetric_roi_measurement_groups()}
+    for name in (f"{side} CCA", f"{side} ICA"):
+        summary, expected = arteries_of(out)[name]["summary"], {}
+        assert summary["window"]["length_mm"] == pytest.approx(10)
+        for stretch, ending in ((summary, ""), (summary["window"], NEAR)):
+            widths = {name.replace("_interval", ""): value for name, value in stretch.items() if "_interval" in name}
+            expected |= {title + ending: (stretch[field], widths.get(field)) for title, field in SR_NAMES.items()}
+        del expected[f"contour uncertainty{NEAR}"]
+        assert figures_in(groups[f"{name} wall"][0].ContentSequence) == expected
     comments = [item.TextValue for item in report.ContentSequence if item.ValueType == "TEXT"]
-    assert comments[-1] == "No stenosis is given for the left carotid: bifurcation not in view."
+    assert f"No stenosis is given for the {other} carotid: bifurcation not in view." in comments
 
 
 def test_each_seg_frame_refers_to_the_source_frame_that_it_lies_on(case):
@@ -225,6 +242,20 @@ def test_orthanc_files_the_outputs_under_the_source_study_and_a_retry_adds_nothi
 def test_the_patients_name_survives_in_every_output(case):
     name = dcmread(next((case / "in").iterdir())).get("PatientName", "")
     assert {str(dcmread(path).PatientName) for path in outputs(case / "out")} == {str(name)}
+
+
+@pytest.mark.parametrize(
+    ("charset", "name"),
+    [
+        (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田\u3000太郎"),  # An ideographic space.
+        ("ISO_IR 100", "De\xa0Vries^Jan"),  # A no-break space.
+        ("ISO_IR 192", "\u0639\u0644\u06cc\u200c\u0632\u0627\u062f\u0647^\ue000"),  # A non-joiner, and a site's glyph.
+    ],
+)
+def test_a_name_keeps_every_kind_of_space_and_letter(tmp_path, charset, name):
+    images = classic(neck_scan(8), SpecificCharacterSet=charset, PatientName=name)
+    analysis_of(read(store(images, tmp_path / "in"))).save(tmp_path / "out")
+    assert {str(dcmread(path).PatientName) for path in outputs(tmp_path / "out")} == {name}
 
 
 @pytest.mark.filterwarnings("error")
@@ -283,24 +314,20 @@ def test_overlays_lie_on_the_anatomy_with_the_patients_right_on_the_left(tmp_pat
 def test_standard_codes_are_in_the_dicom_dictionary():
     used = [*codes.ARTERIES.values(), *codes.SIDES.values(), *codes.PARTS.values()]
     used += [code for code in vars(codes).values() if isinstance(code, Code)]
-    used += [quantity.concept for quantity in codes.MEASUREMENTS.values()]
+    used += [quantity.concept for quantity in codes.MEASUREMENTS]
     for scheme in ("SCT", "DCM"):
         collection = Collection(scheme)
         known = {(code.value, code.meaning.lower()) for code in map(collection.__getattr__, collection.dir())}
         assert {(code.value, code.meaning.lower()) for code in used if code.scheme_designator == scheme} <= known
 
 
-def test_the_frames_are_those_that_highdicom_makes_even_if_they_do_not_fill_whole_bytes(tmp_path):
-    columns, rows = (count - 1 + count % 2 for count in THICK.voxels.shape[:2])
-    scan = Scan(THICK.voxels[:columns, :rows], THICK.affine)
-    assert scan.voxels[..., 0].size % 8
-    scan = read(store(classic(scan), tmp_path / "in"))
-    analysis_of(scan, scan.grid).save(tmp_path / "out")
-    labels = np.asarray(nib.load(tmp_path / "out" / "labels.nii.gz").dataobj).T
-    numbers = np.searchsorted(np.unique(labels), labels).astype(np.uint8)
-    found = segread(tmp_path / "out" / "dicom" / "seg.dcm")
-    filing = (found.SeriesInstanceUID, 1, found.SOPInstanceUID, 1, "x", "x", "1", "1")
-    expected = Segmentation(scan.source.images, numbers, "BINARY", found.SegmentSequence, *filing)
-    assert found.PixelData[:-1] == expected.PixelData[:-1]  # The last byte pads it.
-    assert found.NumberOfFrames == expected.NumberOfFrames
-    assert found.PerFrameFunctionalGroupsSequence == expected.PerFrameFunctionalGroupsSequence
+def test_a_reviewed_seg_names_the_one_it_replaces_but_not_as_a_source(tmp_path):
+    analysis = analysis_of(read(store(classic(THICK), tmp_path / "in")))
+    analysis.save(tmp_path / "first")
+    earlier = instances_of(analysis.scan.source, (tmp_path / "first" / "results.json").read_text())
+    review = Review("A^Reader", "2024-05-06T10:00:00+00:00", (), earlier, analysis.arteries)
+    replace(analysis, review=review).save(tmp_path / "second")
+    old, new = (dcmread(tmp_path / name / "dicom/seg.dcm") for name in ("first", "second"))
+    assert new.RelatedSeriesSequence[0].SeriesInstanceUID == old.SeriesInstanceUID
+    referenced = {each.value for each in new.iterall() if each.keyword == "ReferencedSOPInstanceUID"}
+    assert referenced == {image.SOPInstanceUID for image in analysis.scan.source.images}

@@ -57,10 +57,9 @@ def wall_voxels_by_slice(folder):
 
 def max_thickness_in_sr(folder):
     """Of the right ICA."""
-    group = hd.sr.srread(folder / "dicom" / "sr.dcm").content.get_volumetric_roi_measurement_groups()[3]
-    assert group.tracking_identifier == "right ICA wall"
-    found = group.get_measurements(name=hd.sr.CodedConcept("122445", "DCM", "Wall Thickness"))
-    return next(each.value for each in found if each.derivation.meaning == "Maximum")
+    groups = hd.sr.srread(folder / "dicom" / "sr.dcm").content.get_volumetric_roi_measurement_groups()
+    group = next(each for each in groups if each.tracking_identifier == "right ICA wall")
+    return next(each.value for each in group.get_measurements() if each.name.meaning == "Maximum wall thickness")
 
 
 def test_a_dragged_contour_survives_a_reload_and_a_kill_and_reaches_every_output(browser, study):

@@ -49,7 +49,7 @@ def test_each_review_is_on_record_and_its_dicom_points_to_the_one_before(tmp_pat
         (series,) = sr.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
         assert series.SeriesInstanceUID == old_sr.SeriesInstanceUID
         assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == old_sr.SOPInstanceUID
-        assert seg.ReferencedImageSequence[0].ReferencedSOPInstanceUID == old_seg.SOPInstanceUID
+        assert seg.RelatedSeriesSequence[0].SeriesInstanceUID == old_seg.SeriesInstanceUID
         assert overlay.RelatedSeriesSequence[0].SeriesInstanceUID == old_overlay.SeriesInstanceUID
         assert (sr.VerificationFlag, sr.VerifyingObserverSequence[0].VerifyingObserverName) == ("VERIFIED", reader)
     kinds = [segment.SegmentAlgorithmType for segment in seg.SegmentSequence]
