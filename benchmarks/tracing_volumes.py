@@ -66,7 +66,7 @@ def speed(options, model, length):
 
     def tracked():
         tracing = trace(subject, truth.points[START], model=model)
-        return tracing.mask, tracing.maps.patches
+        return tracing.mask, tracing.patches
 
     def everywhere():
         field = Field(subject.image, lambda patches: model.network(patches * subject.gain), model.tiles)

@@ -27,6 +27,12 @@ class Tiles:
         return (self.side - self.core) // 2
 
 
+def nearest_pixels(points: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+    """As an index into an image of that shape."""
+    nearest = np.minimum(np.maximum(points + 0.5, 0).astype(int), np.subtract(shape, 1))
+    return tuple(nearest[..., axis] for axis in range(len(shape)))
+
+
 class Field:
     """Points are [..., axis] in the image's pixels."""
 
@@ -45,9 +51,7 @@ class Field:
         return ((points >= -0.5) & (points <= self._last + 0.5)).all(axis=-1)
 
     def pixels(self, points: Array) -> tuple[Array, ...]:
-        """The nearest ones, as an index."""
-        nearest = np.minimum(np.maximum(points + 0.5, 0).astype(int), self._last)
-        return tuple(nearest[..., axis] for axis in range(len(self.shape)))
+        return nearest_pixels(points, self.shape)
 
     def nearest(self, kind: Map, points: Array) -> Array:
         return self.maps[kind][self.pixels(points)]

@@ -1,4 +1,4 @@
-"""The tracker's nodes as a graph, and its tidying: no doubled links, no twigs and no loops. All is in pixels."""
+"""Centreline points as a graph, and its tidying: no doubled links, no twigs and no loops. All is in pixels."""
 
 import math
 from collections.abc import Iterator
@@ -11,6 +11,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import KDTree
 
+from polarwall.core.geometry import Array
+from polarwall.vessel_tree.field import Field
+from polarwall.vessel_tree.gaps import joins_two_vessels
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.tracker import BESIDE_PIXELS, STEP_PIXELS, STEP_SHARE, Tracker
 
@@ -19,33 +22,47 @@ BRIDGE_RIDGE = 0.15
 TWIG_PIXELS, TWIG_RADII = 5.0, 1.5  # A shorter end than this, and this many of its parent's radii, is a twig.
 
 
+def run_along(graph: nx.Graph, node: int, onward: int) -> list[int]:
+    """From `node` by way of `onward`, to the next end or junction."""
+    path = [node, onward]
+    while path[-1] != node and len(ways := [*graph.neighbors(path[-1])]) == 2:
+        path.append(ways[ways[0] == path[-2]])
+    return path
+
+
+def _is_bridge(field: Field, start: Array, end: Array) -> bool:
+    ridge = field.linear(Map.RIDGE, np.linspace(start, end, 8)[2:-2]).mean()
+    return ridge > BRIDGE_RIDGE and not joins_two_vessels(field, start[None], end[None])[0]
+
+
 class Tracks:
-    def __init__(self, tracker: Tracker) -> None:
-        field = self._field = tracker.field
-        self.points = np.reshape(tracker.points, (-1, len(field.shape)))
-        self.radii, self.ridge, self.vessel = (
-            field.linear(kind, self.points) for kind in (Map.RADIUS, Map.RIDGE, Map.VESSEL)
-        )
-        self._places = tracker.points
-        self.graph = nx.Graph(tracker.steps)
-        for first, second in sorted(tracker.meetings, key=self.length):
-            if not self._are_near(first, second):
-                self.graph.add_edge(first, second)
+    """`graph` links the indices of `points`. `ridge` is how surely each lies on a centreline, from 0 to 1."""
+
+    def __init__(self, points: Array, radii: Array, ridge: Array, graph: nx.Graph) -> None:
+        self.points, self.radii, self.ridge, self.graph = points, radii, ridge, graph
+        self._places = points.tolist()
+
+    @staticmethod
+    def of(tracker: Tracker) -> "Tracks":
+        field = tracker.field
+        points = np.reshape(tracker.points, (-1, len(field.shape)))
+        radii, ridge = field.linear(Map.RADIUS, points), field.linear(Map.RIDGE, points)
+        tracks = Tracks(points, radii, ridge, nx.Graph(tracker.steps))
+        for first, second in sorted(tracker.meetings, key=tracks.length):
+            if not tracks._are_near(first, second):
+                tracks.graph.add_edge(first, second)
+        return tracks
 
     def length(self, path: list[int] | tuple[int, ...]) -> float:
         return sum(math.dist(self._places[a], self._places[b]) for a, b in pairwise(path))
 
     def run(self, node: int, onward: int) -> list[int]:
-        """From `node` by way of `onward`, to the next end or junction."""
-        path, neighbours = [node, onward], self.graph.neighbors
-        while path[-1] != node and len(ways := [*neighbours(path[-1])]) == 2:
-            path.append(ways[ways[0] == path[-2]])
-        return path
+        return run_along(self.graph, node, onward)
 
     def ends(self) -> list[int]:
         return [node for node, degree in self.graph.degree if degree == 1]
 
-    def bridge(self) -> None:
+    def bridge(self, field: Field) -> None:
         """Join ends to other trees nearby, over the ridge that a faint or sharply bent stretch still leaves."""
         nodes, ends = np.array(self.graph), self.ends()
         if not ends:
@@ -56,16 +73,15 @@ class Tracks:
         around = KDTree(self.points[nodes]).query_ball_point(self.points[ends], BESIDE_PIXELS + self.radii[ends])
         pairs = [(end, node) for end, near in zip(ends, around, strict=True) for node in nodes[near].tolist()]
         for end, node in sorted((pair for pair in pairs if trees[pair[0]] != trees[pair[1]]), key=self.length):
-            between = np.linspace(self.points[end], self.points[node], 8)[2:-2]
-            if trees[end] != trees[node] and self._field.linear(Map.RIDGE, between).mean() > BRIDGE_RIDGE:
+            if trees[end] != trees[node] and _is_bridge(field, self.points[end], self.points[node]):
                 self.graph.add_edge(end, node)
                 trees.union(end, node)
 
-    def trim(self, threshold: float) -> None:
+    def trim(self, field: Field, threshold: float) -> None:
         """A track may run on through pixels that are less likely than `threshold`, but may not end in them."""
-        ends = self.ends()
+        ends, vessel = self.ends(), field.linear(Map.VESSEL, self.points)
         while ends:
-            if self.vessel[node := ends.pop()] < threshold and node in self.graph and self.graph.degree[node] <= 1:
+            if vessel[node := ends.pop()] < threshold and node in self.graph and self.graph.degree[node] <= 1:
                 ends += self.graph[node]
                 self.graph.remove_node(node)
 

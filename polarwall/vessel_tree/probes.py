@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from polarwall.core.geometry import Array, ray_directions
-from polarwall.vessel_tree.field import Field
+from polarwall.vessel_tree.field import Field, nearest_pixels
 from polarwall.vessel_tree.maps import Map
 
 WINDOW_PIXELS, WINDOW_SHARE = 1.6, 0.5  # A window's radius: this much, and this share of the vessel's.
@@ -54,7 +54,7 @@ def half_ellipse(dims: int) -> tuple[Array, Array]:
 def maxima_ahead(field: Field, points: Array, headings: Array, reaches: Array) -> tuple[Array, Array]:
     """[tip, ray, axis] places on each tip's half-ellipse, and [tip, ray] the ridge at its maxima, or else 0."""
     rays, neighbours = half_ellipse(points.shape[1])
-    places = points[:, None] + reaches[:, None, None] * (rays @ _frames(headings))
+    places = points[:, None] + reaches[:, None, None] * (rays @ frames_of(headings))
     ridge = field.linear(Map.RIDGE, places) * field.contains(places)
     return places, ridge * (ridge >= ridge[:, neighbours].max(axis=2))
 
@@ -64,12 +64,12 @@ def on_tubes(field: Field, points: Array, directions: Array) -> Array:
     if points.shape[1] == 2:
         return np.ones(len(points), bool)
     sizes = RING_PIXELS + RING_SHARE * field.nearest(Map.RADIUS, points)
-    ring = points[:, None] + sizes[:, None, None] * (_RING @ _frames(directions)[:, 1:])
+    ring = points[:, None] + sizes[:, None, None] * (_RING @ frames_of(directions)[:, 1:])
     ridge = field.linear(Map.RIDGE, np.concatenate([points[:, None], ring], axis=1))
     return (ridge[:, 0] > SURE_RIDGE) | (ridge[:, 1:].max(axis=1) < FALL_OFF * ridge[:, 0])
 
 
-def _frames(headings: Array) -> Array:
+def frames_of(headings: Array) -> Array:
     """[tip, axis, axis]: each heading, then the directions across it, by Householder's reflection."""
     normals = headings.copy()
     normals[:, 0] += np.copysign(1, headings[:, 0])
@@ -78,12 +78,12 @@ def _frames(headings: Array) -> Array:
     return frames
 
 
-def pixels_around(field: Field, points: Array, radii: Array) -> tuple[tuple[Array, ...], Array]:
+def pixels_around(shape: tuple[int, ...], points: Array, radii: Array) -> tuple[tuple[Array, ...], Array]:
     """The pixels in a ball around each point as an index, and the point that each belongs to."""
-    sizes, centres = (2 * radii).round() / 2, np.transpose(field.pixels(points))
+    sizes, centres = (2 * radii).round() / 2, np.transpose(nearest_pixels(points, shape))
     places, owners = [centres[:0]], [np.empty(0, int)]
     for size in np.unique(sizes).tolist():
         chosen, offsets = np.flatnonzero(sizes == size), ball(points.shape[1], size)
         places.append((centres[chosen, None] + offsets).reshape(-1, points.shape[1]))
         owners.append(chosen.repeat(len(offsets)))
-    return field.pixels(np.concatenate(places)), np.concatenate(owners)
+    return nearest_pixels(np.concatenate(places), shape), np.concatenate(owners)

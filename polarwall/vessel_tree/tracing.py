@@ -19,6 +19,7 @@ from polarwall.vessel_tree.probes import pixels_around
 from polarwall.vessel_tree.starting import clearest, from_start
 from polarwall.vessel_tree.subject import Subject, resampled
 from polarwall.vessel_tree.tracker import Tracker
+from polarwall.vessel_tree.vessel_maps import tracks_in, vessel_map, with_map
 
 REACH_PIXELS, REACH_SHARE = 2.5, 1.3  # How far from a centreline its mask may reach: this much, and of its radius.
 SAMPLES_APART = 3.0
@@ -27,11 +28,13 @@ SAMPLES_APART = 3.0
 @dataclass(frozen=True, eq=False)
 class Tracing:
     subject: Subject
-    model: Model
+    model: Model | None  # None if the input is a vessel map.
     vessels: Vessels
-    maps: Field = field(repr=False)
     in_pixels: Forest = field(repr=False)
     crossings: Array = field(repr=False)  # [crossing, axis], in pixels.
+    everywhere: Array = field(repr=False)  # The probability of vessel in each pixel. 0 where the network was not asked.
+    near_trees: Array = field(repr=False)  # The same, but 0 away from the trees.
+    patches: int = 0  # That the network was run on.
 
     @cached_property
     def forest(self) -> Forest:
@@ -40,32 +43,48 @@ class Tracing:
         return replace(trees, points=subject.to_places(trees.points), radii=trees.radii * subject.pixel_size)
 
     @property
+    def threshold(self) -> float:
+        return self.model.threshold if self.model else 0.5
+
+    @property
     def probability(self) -> Array:
-        """On the input's grid, as are the next two. It is 0 where the network was not asked."""
-        return resampled(self.maps.maps[Map.VESSEL], self.subject.shape)
+        """On the input's grid, as are the next two."""
+        return resampled(self.everywhere, self.subject.shape)
 
     @property
     def tracked_probability(self) -> Array:
-        """0 away from the trees."""
-        probability = np.zeros(self.maps.shape, np.float32)
-        probability[self._near_trees] = self.maps.maps[Map.VESSEL][self._near_trees]
-        return resampled(probability, self.subject.shape)
+        return resampled(self.near_trees, self.subject.shape)
 
     @cached_property
     def mask(self) -> Array:
-        return self.tracked_probability >= self.model.threshold
-
-    @cached_property
-    def _near_trees(self) -> tuple[Array, ...]:
-        points, radii = self.in_pixels.sampled(SAMPLES_APART)
-        return pixels_around(self.maps, points, REACH_PIXELS + REACH_SHARE * radii)[0]
+        return self.tracked_probability >= self.threshold
 
 
 def trace(
     subject: Subject, start: ArrayLike | None = None, vessels: Vessels = Vessels.AUTO, model: Model | None = None
 ) -> Tracing:
     """The tree through the place `start`, or else every tree."""
-    model = model or load_model(subject.dims)
+    if found := vessel_map(subject, vessels):
+        tracing = _measured(subject, start, *found)
+    else:
+        tracing = _tracked(subject, start, vessels, model or load_model(subject.dims))
+    if not tracing.in_pixels.branches and start is not None:
+        raise _off_vessel(subject)
+    if not tracing.in_pixels.branches:
+        raise NoArteryError("No vessel was found. Check the image, or say with --vessels if they are bright or dark.")
+    return tracing
+
+
+def _measured(subject: Subject, start: ArrayLike | None, mask: Array, vessels: Vessels) -> Tracing:
+    subject = with_map(subject, mask)
+    seed = None if start is None else _pixel_of(np.asarray(start, float), subject)
+    forest, crossings = _tidied(tracks_in(subject.image[0]), seed)
+    whole = mask.astype(np.float32)
+    near_trees = whole if start is None or not forest.branches else _near_trees(subject.image[0], forest)
+    return Tracing(subject, None, vessels, forest, crossings, whole, near_trees)
+
+
+def _tracked(subject: Subject, start: ArrayLike | None, vessels: Vessels, model: Model) -> Tracing:
     usual = Vessels.DARK if subject.dims == 2 else Vessels.BRIGHT  # As the network was trained.
     kinds = [vessels] if vessels != Vessels.AUTO else [usual] if subject.dims == 2 else [usual, Vessels.DARK]
     fields = {_field(subject, model, 1 if kind == usual else -1): kind for kind in kinds}
@@ -75,12 +94,14 @@ def trace(
     else:
         pixel = _pixel_of(np.asarray(start, float), subject)
         maps, seed = from_start([*fields], pixel, lambda: _off_vessel(subject))
-    forest, crossings = _trees(maps, seed, model.threshold)
-    if not forest.branches and seed is not None:
-        raise _off_vessel(subject)
-    if not forest.branches:
-        raise NoArteryError("No vessel was found. Check the image, or say with --vessels if they are bright or dark.")
-    return Tracing(subject, model, fields[maps], maps, forest, crossings)
+    tracker = Tracker(maps)
+    tracker.run(seed)
+    tracks = Tracks.of(tracker)
+    tracks.bridge(maps)
+    tracks.trim(maps, model.threshold)
+    forest, crossings = _tidied(tracks, seed)
+    vessel = maps.maps[Map.VESSEL]
+    return Tracing(subject, model, fields[maps], forest, crossings, vessel, _near_trees(vessel, forest), maps.patches)
 
 
 def _field(subject: Subject, model: Model, sign: int) -> Field:
@@ -91,17 +112,21 @@ def _field(subject: Subject, model: Model, sign: int) -> Field:
     return Field(subject.image, network, model.tiles)
 
 
-def _trees(maps: Field, seed: Array | None, threshold: float) -> tuple[Forest, Array]:
-    tracker = Tracker(maps)
-    tracker.run(seed)
-    tracks = Tracks(tracker)
-    tracks.bridge()
-    tracks.trim(threshold)
+def _tidied(tracks: Tracks, seed: Array | None) -> tuple[Forest, Array]:
+    """The trees, and the points at which their vessels cross."""
     tracks.prune()
-    crossings = uncross(tracks) if len(maps.shape) == 2 else np.empty((0, 3))
+    crossings = uncross(tracks) if tracks.points.shape[1] == 2 else np.empty((0, 3))
     tracks.open_loops()
     tracks.prune()
     return rooted(tracks, seed), crossings
+
+
+def _near_trees(probability: Array, forest: Forest) -> Array:
+    points, radii = forest.sampled(SAMPLES_APART)
+    pixels, _ = pixels_around(probability.shape, points, REACH_PIXELS + REACH_SHARE * radii)
+    kept = np.zeros(probability.shape, np.float32)
+    kept[pixels] = probability[pixels]
+    return kept
 
 
 def _pixel_of(start: Array, subject: Subject) -> Array:

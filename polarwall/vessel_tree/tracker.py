@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from polarwall.core.geometry import Array, unit
 from polarwall.vessel_tree.field import CREST, Field
+from polarwall.vessel_tree.gaps import GAP_COSINE, joins_two_vessels
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.probes import centred, half_ellipse, maxima_ahead, on_tubes, pixels_around
 
@@ -15,8 +16,7 @@ CLAIM_PIXELS, CLAIM_SHARE = 1.6, 0.35  # Likewise, how far around itself a track
 FAINTEST_RIDGE = 0.05
 BACKGROUND_BELOW = 0.04
 BRANCH_ABOVE = 0.2
-GAP_PIXELS, GAP_TRIES = 3.5, 4  # A tip that finds nothing looks this much further, this many times,
-GAP_COSINE = 0.78  # for a vessel that lies this nearly ahead and runs the same way.
+GAP_PIXELS, GAP_TRIES = 3.5, 4  # A tip that finds nothing looks this much further, this many times.
 SEEDS_APART = 32
 BESIDE_PIXELS = 11.0  # A vessel whose ridge comes this near a track's edge may be its branch.
 
@@ -101,6 +101,7 @@ class Tracker:
         cosines = (travel * directions).sum(axis=1)
         real = self.field.contains(points) & (self.field.linear(Map.VESSEL, points) > BACKGROUND_BELOW)
         real &= (tips.misses[origins] == 0) | (np.abs(cosines) > GAP_COSINE)
+        real[real] = ~joins_two_vessels(self.field, tips.points[origins[real]], points[real])
         owners = self._owners(points)
         real &= (owners >= 0) | on_tubes(self.field, points, directions)
         met, free = real & (owners >= 0), real & (owners < 0)
@@ -132,7 +133,8 @@ class Tracker:
         if parents is not None:
             self.steps += _pairs(parents, nodes)
         radii = CLAIM_PIXELS + CLAIM_SHARE * self.field.nearest(Map.RADIUS, points)
-        pixels, owners = pixels_around(self.field, np.vstack([(behind + points) / 2, points]), np.tile(radii, 2))
+        claimed = np.vstack([(behind + points) / 2, points])
+        pixels, owners = pixels_around(self.field.shape, claimed, np.tile(radii, 2))
         earlier = self._claims[pixels]
         self._claims[pixels] = np.where(earlier > 0, earlier, np.tile(nodes, 2)[owners] + 1)
         holders = self._owners(points)

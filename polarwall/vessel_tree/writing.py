@@ -30,14 +30,15 @@ def save(tracing: Tracing, path: Path, overwrite: bool = False, pixel_mm: float 
     """`pixel_mm` turns a photograph's pixels into mm. Returns the summary."""
     scale, unit = pixel_mm or 1, "mm" if pixel_mm or tracing.subject.dims == 3 else "px"
     forest = replace(tracing.forest, points=tracing.forest.points * scale, radii=tracing.forest.radii * scale)
+    model = tracing.model
     summary: dict[str, object] = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
-        "weights": {"sha256": tracing.model.sha256, "trained_on": tracing.model.trained_on},
+        "weights": model and {"sha256": model.sha256, "trained_on": model.trained_on},
         "series_uid": tracing.subject.source.series_uid,
         "series_number": tracing.subject.source.series_number,
         "description": tracing.subject.source.description,
-        "threshold": tracing.model.threshold,
+        "threshold": tracing.threshold,
         "vessels": tracing.vessels,
         "unit": unit,
         "trees": forest.branches[-1].tree,

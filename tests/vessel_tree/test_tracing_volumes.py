@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from necks import polarwall
 from runs import python, require
-from vessels import FAR, FORK, LEFT, NEAR, ORIGIN_MM, RIGHT, ROOT, TREE, angiogram
+from scipy.spatial.transform import Rotation
+from vessels import FAR, FORK, LEFT, NEAR, ORIGIN_MM, RIGHT, ROOT, TREE, angiogram, depth
 
 from polarwall import InputError, NoArteryError, Scan
 from polarwall.vessel_tree import Vessels, simulation
@@ -99,7 +100,7 @@ def test_a_start_gives_its_own_tree_and_no_other(dark):
     assert len(forest.junctions) == 2
     assert all(np.linalg.norm(forest.points - end, axis=1).min() < 2.5 for end in (ROOT, LEFT, FAR))
     assert (forest.branches[-1].tree, everything.forest.branches[-1].tree) == (1, 2)
-    assert tracing.maps.patches < everything.maps.patches / 2
+    assert tracing.patches < everything.patches / 2
 
 
 def test_a_ring_is_traced_once_round():
@@ -117,6 +118,21 @@ def test_a_short_gap_is_bridged_and_a_long_one_is_not():
 
     assert reach_mm(3) > 18
     assert reach_mm(16) < -5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_vessels_two_voxels_apart_stay_apart(seed):
+    """Side by side, across each other, one ending beside the other, or one ending at the other's wall."""
+    generator = np.random.default_rng(seed)
+    first, second = generator.uniform(1.8, 3.2, 2)
+    apart = first + second + 2
+    others = [(0, 0, -16), (0, 0, 16)], [(0, -16, -3), (0, 16, 3)], [(0, 0, -19), (0, 0, 3)], [(0, 0, 0), (22, 0, 0)]
+    ends = np.array([[(-apart, 0, -17), (-apart, 0, 17)], others[seed % 4]])
+    ends = ends @ Rotation.random(random_state=seed).as_matrix() + 23.5
+    inside = depth(np.moveaxis(np.indices((48,) * 3), 0, -1), [(*ends[0], first), (*ends[1], second)])
+    voxels = 100 + 400 * (inside + 0.5).clip(0, 1) + generator.normal(0, 20, inside.shape)
+    forest = trace(of_scan(Scan(voxels, np.eye(4))), vessels=Vessels.BRIGHT).forest
+    assert [branch.tree for branch in forest.branches] == [1, 2]
 
 
 def test_simulated_trees_are_found():

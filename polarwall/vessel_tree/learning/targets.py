@@ -3,23 +3,20 @@
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
-from skimage.morphology import skeletonize
 
 from polarwall.core.geometry import Array
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.simulation import Axes
+from polarwall.vessel_tree.skeleton import skeleton_of
 
 RIDGE_PIXELS, RIDGE_SHARE = 0.7, 0.25  # The ridge's standard deviation: this much, and this share of the radius.
 BRANCH_PIXELS = 4.0  # How far past a junction's own radius its class reaches.
-EDGE_PIXELS = 0.2  # From a skeleton, the nearest background pixel lies about this much further than the radius.
 
 
 def axes_of(mask: Array) -> Axes:
-    skeleton = skeletonize(mask)
-    neighbours = ndimage.convolve(skeleton.astype(np.uint8), np.ones((3,) * mask.ndim, np.uint8), mode="constant") - 1
-    points = np.argwhere(skeleton)
-    depths, _ = KDTree(np.argwhere(ndimage.binary_dilation(mask) & ~mask)).query(points)
-    return Axes(points, depths - EDGE_PIXELS, neighbours[skeleton] > 2)
+    skeleton = skeleton_of(mask)
+    neighbours = np.bincount(skeleton.links.ravel(), minlength=len(skeleton.points))
+    return Axes(skeleton.points, skeleton.radii, neighbours > 2)
 
 
 def targets_of(share: Array, axes: Axes) -> Array:
