@@ -18,6 +18,9 @@ from polarwall.core.threads import in_threads
 from polarwall.localisation.candidates import Candidates, find_candidates
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import Networks, load_networks
+from polarwall.reading.limits import field_problem
+from polarwall.reading.signal import check_clipping, check_is_no_label_map, with_black_at_zero
+from polarwall.reading.volumes import check_affine
 from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.segmentation.sharing import shared_out
@@ -108,6 +111,7 @@ def follow(located: Located, networks: Networks) -> Tracked:
     sides = in_threads(lambda side: mended_side(side, upright, networks), track(located.candidates, networks))
     lines = [line for side in sides for line in side]
     if not lines:
+        check_clipping(upright)
         raise NoArteryError(
             "No carotid artery was found. Check that this is a black-blood scan of the neck, "
             "or give the lumen centres with --centres."
@@ -128,6 +132,7 @@ def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysi
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     outlined = [*chain(*in_threads(lambda line: outline(line, upright, networks, settings), lines))]
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
+    check_clipping(upright, arteries)
     warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched, tracked.side_is_guessed))
     return Analysis(
         tracked.scan, arteries, settings, networks.weights, warnings, side_is_guessed=tracked.side_is_guessed
@@ -135,13 +140,10 @@ def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysi
 
 
 def prepare(scan: Scan) -> Scan:
-    """Upright, and with black at zero, as the networks expect even of a scan that was rescaled or standardised."""
+    """Upright, and with black at zero, as the networks expect. What is no scan, or is too large, is refused."""
+    if problem := field_problem(scan.grid):
+        raise InputError(problem)
+    check_affine(scan)
     scan = scan.upright()
-    voxels = scan.voxels
-    if voxels.dtype.kind == "u":
-        return scan
-    if not np.isfinite([voxels.min(), voxels.max()]).all():
-        voxels = np.where(np.isfinite(voxels), voxels, voxels[np.isfinite(voxels)].min(initial=0))
-    if voxels.min() < 0:
-        voxels = voxels.astype(np.float32) - float(np.quantile(voxels[::2, ::4, ::4], 0.001))
-    return replace(scan, voxels=voxels)
+    check_is_no_label_map(scan.voxels)
+    return replace(scan, voxels=with_black_at_zero(scan.voxels))

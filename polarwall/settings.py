@@ -11,6 +11,7 @@ from polarwall.core.errors import InputError
 
 MAX_SETTINGS_BYTES = 100_000
 STUDY_TIMEOUT_S = 300  # In a batch. The largest protocol takes a thirtieth of it.
+HIGHEST = {"review_above": 1, "plaque_above_mm": 20}  # More is a percentage or another unit, and would mark nothing.
 BLANKS = ("", "~", "null")
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -117,6 +118,10 @@ def _value(name: str, kind: Any, node: Any, path: Path) -> Any:
     if kind is float:
         if (number := _number(text)) is None:
             raise _refusal(node, path, f"{name} is {text!r}. Write a number of 0 or more, such as 0.3.")
+        if number > HIGHEST.get(name, math.inf):
+            raise _refusal(
+                node, path, f"{name} is {text}, which nothing reaches. Write a number up to {HIGHEST[name]}."
+            )
         return number
     choices = TRUTHS if kind is bool else {member.lower(): member for member in kind}
     if text.lower() not in choices:

@@ -58,7 +58,8 @@ def qvs(contours, width=SHAPE[2], height=SHAPE[1], series=1):
     """`contours` is by image number, then by type, as rows and columns. Images are listed last first."""
 
     def contour(kind, pixels):
-        canvas = [(column * 512 / width, (row + (width - height) / 2) * 512 / width) for row, column in pixels]
+        side = max(width, height)  # The image is padded to a square.
+        canvas = (np.asarray(pixels)[:, ::-1] + [(side - width) / 2, (side - height) / 2]) * 512 / side
         points = "".join(f'<Point x="{x:.3f}" y="{y:.3f}"/>' for x, y in canvas)
         return f"<QVAS_Contour><Contour_Point>{points}</Contour_Point><ContourType>{kind}</ContourType></QVAS_Contour>"
 
@@ -105,3 +106,28 @@ def write_seg(case, masks, kind="BINARY"):
     pixels = np.stack([*masks.values()], axis=-1).astype(float if kind == "FRACTIONAL" else bool)
     seg = hd.seg.Segmentation(images, pixels, kind, segments, hd.UID(), 2, hd.UID(), 1, "test", "test", "1", "1")
     seg.save_as(case / "contours")
+
+
+def write_seg_nrrd(path, segments, grid=GRID):
+    """As 3D Slicer does. Each segment is a name, a layer, a value and a mask."""
+    layers = np.zeros((1 + max(layer for _, layer, _, _ in segments), *grid.shape), np.uint8)
+    fields = []
+    for number, (name, layer, value, painted) in enumerate(segments):
+        layers[layer][painted] = value
+        fields += [f"Segment{number}_{each}" for each in (f"Name:={name}", f"Layer:={layer}", f"LabelValue:={value}")]
+    *directions, origin = ("({},{},{})".format(*column) for column in grid.affine[:3].T)
+    layered = len(layers) > 1
+    sizes = layers.shape if layered else grid.shape
+    lines = [
+        "NRRD0004",
+        "type: unsigned char",
+        f"dimension: {len(sizes)}",
+        "space: left-posterior-superior",
+        f"sizes: {' '.join(map(str, sizes))}",
+        f"space directions: {'none ' * layered}{' '.join(directions)}",
+        f"kinds: {'list ' * layered}domain domain domain",
+        "encoding: raw",
+        f"space origin: {origin}",
+        *fields,
+    ]
+    path.write_bytes("\n".join([*lines, "", ""]).encode() + layers.tobytes("F"))

@@ -44,6 +44,8 @@ def test_what_is_left_out_keeps_its_default(tmp_path, text):
         ("plane: axial", "'axial'. Write one of: normal, acquired"),
         ("review_above: 0,3", "'0,3'. Write a number"),
         ("review_above: -1", "Write a number"),
+        ("review_above: 25", "Line 1 .* review_above is 25, .* up to 1"),
+        ("plaque_above_mm: 1500", "up to 20"),
         ("review_above: nan", "Write a number"),
         ("review_above: [1]", "single value"),
         ("series:\n  post_contrast: maybe", "true, yes, false, no"),

@@ -19,6 +19,7 @@ PLUGINS = dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls") | dict.fromkeys(
     uid.JPEG2000TransferSyntaxes, "pylibjpeg"
 )
 PLUGINS[uid.RLELossless] = "pydicom"
+READABLE_SYNTAXES = {*uid.UncompressedTransferSyntaxes, *uid.JPEGTransferSyntaxes, *PLUGINS}
 JPEG_COMPLAINTS = (b"Corrupt JPEG", b"Premature end")  # libjpeg says so, and then makes the missing pixels up.
 
 
@@ -46,4 +47,7 @@ class Decoder(ExitStack):
 
 
 def _decoded(image: Dataset, indices: list[int]) -> list[Any]:
+    if image.file_meta.TransferSyntaxUID == uid.JPEGExtended12Bit and image.BitsStored > 8:
+        # pydicom offers GDCM no 12-bit JPEG, but GDCM takes the process and the precision from the data themselves.
+        image.file_meta.TransferSyntaxUID = uid.JPEGLossless
     return list(iter_pixels(image, indices=indices))

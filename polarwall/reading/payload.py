@@ -1,18 +1,15 @@
 """Measures stored data without holding it, where a library would take a wrong size or checksum on trust."""
 
-import re
 import zlib
 from pathlib import Path
 from typing import IO
 
 from polarwall.core.errors import InputError
 from polarwall.reading.damage import damaged
+from polarwall.reading.text_headers import text_header
 
 CHUNK_BYTES = 2**16
 RAW_DEFLATE, ZLIB_OR_GZIP = -zlib.MAX_WBITS, zlib.MAX_WBITS + 32
-HEADER_BYTES = 2**16
-HEADER_END = re.compile(rb"\n\r?\n|^ElementDataFile.*\n", re.MULTILINE)
-FIELD = re.compile(rb"^([\w ]+?) *[:=] +(.*?)\s*$", re.MULTILINE)
 SKIPS = {"headersize", "byteskip", "lineskip"}
 
 
@@ -25,15 +22,6 @@ def inflated_bytes(stream: IO[bytes], window: int, most: int) -> int:
             raise EOFError
         size += len(inflater.decompress(chunk))
     return size
-
-
-def text_header(path: Path) -> tuple[dict[str, str], int]:
-    """The fields of an NRRD or MetaImage header, named in lower case without spaces, and where the header ends."""
-    with path.open("rb") as stream:
-        start = stream.read(HEADER_BYTES)
-    end = match.end() if (match := HEADER_END.search(start)) else len(start)
-    fields = FIELD.findall(start[:end])
-    return {name.decode().lower().replace(" ", ""): value.decode(errors="replace") for name, value in fields}, end
 
 
 def data_file(path: Path) -> Path:

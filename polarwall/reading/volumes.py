@@ -13,13 +13,13 @@ from polarwall.core.scan import FileFormat, NiftiSpaces, Scan, Source
 from polarwall.reading.damage import damaged, printable, refusing_damage
 from polarwall.reading.files import on_disk, paths_in
 from polarwall.reading.limits import voxel_problem
-from polarwall.reading.payload import check_payload, text_header
+from polarwall.reading.payload import check_payload
+from polarwall.reading.text_headers import mm_per_unit, states_anatomy, text_header
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MM_PER_UNIT = {"meter": 1000.0, "mm": 1.0, "micron": 0.001, "unknown": 1.0}
-ORIENTATION_FIELDS = {"spacedirections", "transformmatrix", "orientation", "rotation"}
 LABEL_WORDS = re.compile(r"[-_. ]?(label[a-z]*|(?<![a-z])(seg(ment[a-z]*)?|mask)s?(?![a-z]))", re.IGNORECASE)
 MAX_SKEW = 0.01  # The cosine between two axes that rounding can explain.
 
@@ -53,13 +53,22 @@ def volume_at(path: Path) -> Path | None:
 
 
 def read_volume(path: Path) -> Scan:
+    return _read(path, layered=False)[0]
+
+
+def read_layers(path: Path) -> list[Scan]:
+    """A label map: several volumes on one grid, if 3D Slicer saved segments that overlap."""
+    return _read(path, layered=True)
+
+
+def _read(path: Path, layered: bool) -> list[Scan]:
     with refusing_damage(path):
         path.open("rb").close()  # The libraries would call a missing or forbidden file a damaged one.
-        voxels, grid, source = _read_itk(path) if path.suffix.lower() in ITK_READERS else _read_nifti(path)
+        voxels, grid, source = _read_itk(path, layered) if path.suffix.lower() in ITK_READERS else _read_nifti(path)
     if voxels.dtype.kind == "f":
         voxels = np.nan_to_num(voxels.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
     voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
-    return Scan(voxels.reshape(grid.shape, order="A"), grid.affine, source)
+    return [Scan(layer, grid.affine, source) for layer in voxels.reshape((-1, *grid.shape), order="A")]
 
 
 def _checked_grid(path: Path, shape: tuple[int, ...], affine: Array, greyscale: bool) -> Grid:
@@ -78,8 +87,18 @@ def _checked_grid(path: Path, shape: tuple[int, ...], affine: Array, greyscale: 
     return grid
 
 
+def check_affine(scan: Scan) -> None:
+    """The identity, in RAS or LPS, is what a program writes for an array that has lost its geometry."""
+    if scan.source.is_converted and any(np.array_equal(scan.affine, each) for each in (np.eye(4), RAS_TO_LPS)):
+        raise InputError(
+            "The scan's affine is the identity, a placeholder that states no orientation and no voxel size. "
+            "Save it with the affine of the original images."
+        )
+
+
 def _unoriented(path: Path) -> InputError:
-    return InputError(f"{path} has no orientation, so left and right are unknown. Convert the original images again.")
+    cause = f"{path} has no orientation in the patient, so left and right are unknown"
+    return InputError(f"{cause}. Convert the original images again, keeping their LPS or RAS space.")
 
 
 def _read_nifti(path: Path) -> tuple[Array, Grid, Source]:
@@ -116,7 +135,7 @@ def _nifti_affine(path: Path, header: Any) -> Array:
     return affine
 
 
-def _read_itk(path: Path) -> tuple[Array, Grid, Source]:
+def _read_itk(path: Path, layered: bool) -> tuple[Array, Grid, Source]:
     try:
         import itk
     except ImportError as error:
@@ -125,7 +144,8 @@ def _read_itk(path: Path) -> tuple[Array, Grid, Source]:
 
     header = getattr(itk, ITK_READERS[path.suffix.lower()]).New(FileName=str(path))
     header.ReadImageInformation()
-    if ORIENTATION_FIELDS.isdisjoint(text_header(path)[0]):  # ITK would assume one.
+    fields, _ = text_header(path)
+    if not states_anatomy(fields):
         raise _unoriented(path)
     axes = range(header.GetNumberOfDimensions())
     if len(axes) < 3:
@@ -134,7 +154,17 @@ def _read_itk(path: Path) -> tuple[Array, Grid, Source]:
     for axis in range(3):
         affine[:3, axis] = np.multiply(header.GetDirection(axis)[:3], header.GetSpacing(axis))
         affine[axis, 3] = header.GetOrigin(axis)
-    grid = _checked_grid(path, tuple(map(header.GetDimensions, axes)), affine, header.GetNumberOfComponents() == 1)
+    affine[:3] *= mm_per_unit(fields, path)[:, None]
+    layers = header.GetNumberOfComponents()
+    greyscale = layers == 1 or (layered and "list" in fields.get("kinds", ""))
+    grid = _checked_grid(path, tuple(map(header.GetDimensions, axes)), affine, greyscale)
+    if problem := voxel_problem(Grid((layers, *grid.shape), affine), path):
+        raise InputError(problem)
     check_payload(path, header.GetImageSizeInBytes())
     file_format = FileFormat.NRRD if path.suffix.lower() in (".nrrd", ".nhdr") else FileFormat.METAIMAGE
-    return itk.array_from_image(itk.imread(str(path), imageio=header)).T, grid, Source(file_format=file_format)
+    pixel_type = itk.VariableLengthVector[itk.US] if layers > 1 else None  # ITK has no short vectors of whole numbers.
+    return (
+        itk.array_from_image(itk.imread(str(path), pixel_type, imageio=header)).T,
+        grid,
+        Source(file_format=file_format),
+    )

@@ -1,8 +1,10 @@
 """Labelled data, in each format and layout, against ellipses whose place and area are known."""
 
+import json
 import re
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pytest
 from labelling import (
@@ -23,10 +25,12 @@ from labelling import (
     write_qvs,
     write_scan,
     write_seg,
+    write_seg_nrrd,
 )
 from pydicom import dcmread
+from studies import classic, store
 
-from polarwall import InputError, read
+from polarwall import InputError, Scan, read
 from polarwall.evaluation.labels.patients import Learned, held_out_patients
 from polarwall.evaluation.labels.summary import describe
 from polarwall.evaluation.labels.survey import survey
@@ -99,6 +103,27 @@ def test_a_cascade_project_gives_the_side_of_a_file_in_no_named_folder(tmp_path)
     assert_the_ellipses(tmp_path)
 
 
+def test_cascade_images_without_numbers_are_matched_by_their_position(tmp_path):
+    case = write_scan(tmp_path / "case")
+    for side in MIDDLES:
+        contours = {number: {} for number in range(1, 8)} | ellipses(side)
+        head, tail = qvs({}).splitlines()[1:]
+        images = reversed(qvs(contours).splitlines()[2:-1])
+        write_qvs(case, f"ICA{side[0]}", re.sub(r'"EI9S1I\d"', '"slice"', "\n".join([head, *images, tail])))
+    assert_the_ellipses(tmp_path)
+    (case / "dicom" / "IM0007.dcm").unlink()
+    assert "list 7 images with no numbers, and series 1 has 6" in refusal(tmp_path)
+
+
+def test_the_cascade_canvas_spans_the_longer_side_of_a_portrait_image(tmp_path):
+    scan = read(write_scan(tmp_path / "source"))
+    store(classic(Scan(scan.voxels.transpose(1, 0, 2), scan.affine[:, [1, 0, 2, 3]]), 1), tmp_path / "case")
+    for side in MIDDLES:
+        turned = {n: {kind: points[:, ::-1] for kind, points in each.items()} for n, each in ellipses(side).items()}
+        write_qvs(tmp_path / "case", f"ICA{side[0]}", qvs(turned, width=90, height=220))
+    assert_the_ellipses(tmp_path / "case")
+
+
 def test_half_drawn_and_crossed_contours_are_left_out_and_counted(tmp_path):
     contours = ellipses("left", range(5))
     del contours[1]["Lumen"]
@@ -142,6 +167,78 @@ def test_label_maps_pair_with_images_of_the_same_name(tmp_path):
         write_nifti(tmp_path / "data" / folder / f"{name}.nii.gz", content)
     (tmp_path / "data" / "labels.yaml").write_text(MAPPING)
     assert_the_ellipses(tmp_path / "data")
+
+
+@pytest.fixture(scope="module")
+def voxels(tmp_path_factory):
+    return read(write_scan(tmp_path_factory.mktemp("source") / "case")).voxels.T
+
+
+@pytest.mark.parametrize(
+    ("scan", "labels"),
+    [
+        ("a.nii.gz", "labels/final/a.nii.gz"),
+        ("a.nii.gz", "labels/a.nii"),
+        ("a.nii.gz", "labels/final/a.seg.nrrd"),
+        ("a.nii.gz", "a.nii.gz.seg.nrrd"),
+        ("a.nii.gz", "a.nii-label.nii.gz"),
+        ("imagesTs/a_0000.nii.gz", "labelsTs/a.seg.nrrd"),
+    ],
+)
+def test_labels_pair_with_their_scan_as_other_programs_name_them(tmp_path, voxels, scan, labels):
+    shifted = np.roll(voxels, 12, axis=2)
+    files = {scan: voxels, scan.replace("a.", "b.").replace("a_", "b_"): shifted, labels: label_map()}
+    files |= {"labels/original/a.nii.gz": np.roll(label_map(), 12, axis=2)} if "final" in labels else {}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith(".nrrd"):
+            write_seg_nrrd(tmp_path / name, [("Segment", 0, value, content == value) for value in VALUES.values()])
+        else:
+            write_nifti(tmp_path / name, content)
+    (tmp_path / "labels.yaml").write_text(MAPPING)
+    assert_the_ellipses(tmp_path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_dataset_json_names_the_values(tmp_path, voxels, version):
+    for name, content in (("imagesTr/a_0000.nii", voxels), ("labelsTr/a.nii", label_map())):
+        (tmp_path / name).parent.mkdir()
+        write_nifti(tmp_path / name, content)
+    names = {0: "background"} | {value: f"{side}_{part}" for (side, part), value in VALUES.items()}
+    labels = names if version == 1 else {name: value for value, name in names.items()}
+    (tmp_path / "dataset.json").write_text(json.dumps({"labels": labels}))
+    assert_the_ellipses(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("named", "layers", "values", "mapping"),
+    [
+        (True, (0, 1, 0, 1), (1, 1, 2, 2), None),
+        (True, (0, 0, 0, 0), (4, 3, 2, 1), "values: {1: lumen, 2: wall, 3: lumen, 4: wall}"),
+        (False, (0, 1, 0, 1), (1, 2, 7, 5), MAPPING),
+        (False, (0, 1, 0, 1), (1, 1, 2, 2), "values: {1: right lumen, 2: right wall, 3: left lumen, 4: left wall}"),
+    ],
+    ids=["named layers", "names before the mapping", "by value", "by order"],
+)
+def test_slicers_segments_are_read_by_their_names_and_layers(tmp_path, voxels, named, layers, values, mapping):
+    names = [f"{side}ICA_{part.title()}" if named else "Segment" for side, part in VALUES]
+    masks = [mask(side, "outer" if layer else part) for (side, part), layer in zip(VALUES, layers, strict=True)]
+    write_seg_nrrd(tmp_path / "Segmentation.seg.nrrd", [*zip(names, layers, values, masks, strict=True)])
+    write_nifti(tmp_path / "t1.nii", voxels)
+    if mapping:
+        (tmp_path / "labels.yaml").write_text(mapping)
+    assert_the_ellipses(tmp_path)
+
+
+def test_labels_under_a_scale_factor_are_whole_and_interpolated_ones_are_refused(tmp_path, voxels):
+    write_nifti(tmp_path / "t1.nii", voxels)
+    (tmp_path / "labels.yaml").write_text(MAPPING)
+    scan = nib.load(tmp_path / "t1.nii")
+    nib.save(nib.Nifti1Image(label_map().astype(float), scan.affine, scan.header), tmp_path / "labels.nii")
+    assert 1 not in nib.load(tmp_path / "labels.nii").get_fdata()
+    assert_the_ellipses(tmp_path)
+    write_nifti(tmp_path / "labels.nii", (label_map() + np.roll(label_map(), 1, axis=2)) / 2)
+    assert "no whole number" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,58 @@ def test_jpeg_from_another_encoder_is_read(tmp_path, process, tolerance):
     assert_same_scan(read(tmp_path), scan, tolerance)
 
 
+def test_12_bit_jpeg_is_read_as_another_decoder_reads_it(tmp_path):
+    scan = oblique_scan((70, 45, 2))
+    store(classic(Scan(4 * scan.voxels, scan.affine), BitsStored=12, HighBit=11), tmp_path / "jpeg")
+    (tmp_path / "plain").mkdir()
+    for path in (tmp_path / "jpeg").iterdir():
+        run("dcmcjpeg", "+ee", path, path)
+        run("dcmdjpeg", path, tmp_path / "plain" / path.name)
+        assert dcmread(path).file_meta.TransferSyntaxUID == uid.JPEGExtended12Bit
+    assert_same_scan(read(tmp_path / "jpeg"), read(tmp_path / "plain"))
+
+
+def test_a_compression_without_a_decoder_is_named(tmp_path):
+    path = store(classic(SCAN)[:1], tmp_path, uid.RLELossless) / "IM0000.dcm"
+    image = dcmread(path)
+    image.file_meta.TransferSyntaxUID = "1.2.840.10008.1.2.4.53"
+    image.save_as(path)
+    with pytest.raises(InputError, match="stored as JPEG Spectral Selection"):
+        read(path)
+
+
+@pytest.mark.parametrize("pack", [list, enhanced])
+@pytest.mark.parametrize("spare", [bytes(128), bytes(22 * 18 * 2), b"spare!"], ids=["zeros", "a blank frame", "text"])
+def test_spare_bytes_after_the_pixels_are_ignored(tmp_path, pack, spare):
+    images = pack(classic(SCAN))
+    for image in images:
+        image.PixelData += spare
+    assert_same_scan(read(store(images, tmp_path)), SCAN)
+
+
+def test_pixels_that_a_wrong_header_leaves_over_are_not_spare(tmp_path):
+    with pytest.raises(InputError, match="damaged"):
+        read(store(classic(SCAN, Columns=21), tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fill", "vr", "stated"),
+    [
+        ("i2", -2000, "SS", [-2000]),
+        ("i2", -2000, "US", [63536]),
+        ("u2", 65535, "US", [65535]),
+        ("u2", 4000, "US", [4095, 3990]),
+    ],
+)
+def test_stated_padding_is_black(tmp_path, kind, fill, vr, stated):
+    outside = np.indices(SCAN.voxels.shape)[:2].sum(axis=0) < 9
+    images = classic(Scan(np.where(outside, fill, SCAN.voxels.astype(int)).astype(kind), SCAN.affine))
+    for image in images:
+        for keyword, value in zip(("PixelPaddingValue", "PixelPaddingRangeLimit"), stated, strict=False):
+            image.add_new(keyword, vr, value)
+    assert_same_scan(read(store(images, tmp_path)), Scan(np.where(outside, 0, SCAN.voxels), SCAN.affine))
+
+
 def test_files_without_a_preamble_or_meta_information_are_read(tmp_path):
     for index, image in enumerate(classic(SCAN)):
         del image.file_meta

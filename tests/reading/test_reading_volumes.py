@@ -133,20 +133,55 @@ def write_nrrd(path, *geometry):
     return path
 
 
-def test_nrrd_in_ras_keeps_its_sides(tmp_path):
-    pytest.importorskip("itk")
-    *directions, origin = ("({},{},{})".format(*column) for column in nifti().affine[:3].T)
-    geometry = "space: right-anterior-superior", f"space directions: {' '.join(directions)}", f"space origin: {origin}"
-    assert_same_scan(read(write_nrrd(tmp_path / "a.nrrd", *geometry)), SCAN)
+def directions_of(affine):
+    *directions, origin = ("({},{},{})".format(*column) for column in affine[:3].T)
+    return f"space directions: {' '.join(directions)}", f"space origin: {origin}"
 
 
-def test_nrrd_and_metaimage_without_an_orientation_are_refused(tmp_path):
+def write_metaimage(path, *geometry):
+    lines = ["NDims = 3", "DimSize = 22 18 6", "ElementType = MET_USHORT", *geometry, "ElementDataFile = LOCAL", ""]
+    path.write_bytes("\n".join(lines).encode() + SCAN.voxels.tobytes("F"))
+    return path
+
+
+@pytest.mark.parametrize(("space", "signs"), [("right-anterior-superior", [-1, -1, 1]), ("LAS", [1, -1, 1])])
+@pytest.mark.parametrize(("unit", "mm_per_unit"), [("mm", 1), ("cm", 10), ("microns", 0.001)])
+def test_nrrd_keeps_its_sides_and_its_size_in_any_space_and_unit(tmp_path, space, signs, unit, mm_per_unit):
     pytest.importorskip("itk")
-    header = "NDims = 3\nDimSize = 22 18 6\nElementType = MET_USHORT\nElementDataFile = LOCAL\n"
-    (tmp_path / "a.mha").write_bytes(header.encode() + SCAN.voxels.tobytes("F"))
-    for path in (write_nrrd(tmp_path / "a.nrrd", "spacings: 0.6 0.7 2"), tmp_path / "a.mha"):
-        with pytest.raises(InputError, match="no orientation"):
-            read(path)
+    affine = np.diag([*signs, 1]) @ SCAN.affine / mm_per_unit
+    units = f'space units: "{unit}" "{unit}" "{unit}"'
+    assert_same_scan(read(write_nrrd(tmp_path / "a.nrrd", f"space: {space}", *directions_of(affine), units)), SCAN)
+
+
+def test_metaimage_units_become_millimetres_and_an_unknown_unit_is_refused(tmp_path):
+    pytest.importorskip("itk")
+    geometry = "TransformMatrix = 1 0 0 0 1 0 0 0 1", "ElementSpacing = 0.06 0.07 0.2"
+    scan = read(write_metaimage(tmp_path / "a.mha", *geometry, "DistanceUnits = cm"))
+    assert scan.grid.spacing_mm == pytest.approx([0.6, 0.7, 2])
+    with pytest.raises(InputError, match="units of 'pixel'"):
+        read(
+            write_nrrd(tmp_path / "a.nrrd", "space: LPS", *directions_of(SCAN.affine), "space units:" + ' "pixel"' * 3)
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "geometry"),
+    [
+        ("a.nrrd", ["spacings: 0.6 0.7 2"]),
+        *(
+            ("a.nrrd", [space, *directions_of(SCAN.affine)])
+            for space in ("space: scanner-xyz", "space: 3D-right-handed", "space dimension: 3")
+        ),
+        ("a.mha", []),
+        ("a.mha", ["TransformMatrix = 1 0 0 0 1 0 0 0 1", "AnatomicalOrientation = ???"]),
+        ("a.mha", ["TransformMatrix = 1 0 0 0 1 0 0 0 1", "AnatomicalOrientation = LPI"]),
+    ],
+)
+def test_nrrd_and_metaimage_without_an_orientation_are_refused(tmp_path, name, geometry):
+    pytest.importorskip("itk")
+    write = write_nrrd if name == "a.nrrd" else write_metaimage
+    with pytest.raises(InputError, match="no orientation"):
+        read(write(tmp_path / name, *geometry))
 
 
 def test_without_itk_the_install_line_is_given(tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
-"""CASCADE's .QVS files: contours by image number, on a canvas of 512 that is as wide as the image."""
+"""CASCADE's .QVS files: contours by image, on a square canvas of 512 that spans the image's longer side."""
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PureWindowsPath
 from xml.etree import ElementTree
@@ -11,11 +12,11 @@ import numpy as np
 from polarwall.core.artery import Name, Section, Side
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
-from polarwall.evaluation.labels.case import Labelled
+from polarwall.evaluation.labels.case import Labelled, ScanInput
 from polarwall.evaluation.labels.drawing import UnusableError, drawn_run, drawn_section
-from polarwall.reading import read
 from polarwall.reading.choice import choose
 from polarwall.reading.damage import refusing_damage
+from polarwall.reading.dicom import scan_of
 from polarwall.reading.exam import Exam, open_exam
 from polarwall.reading.stacks import Stack
 from polarwall.reading.volumes import is_volume
@@ -35,29 +36,29 @@ class _Drawn:
 
     artery: tuple[Side, bool]  # And whether it is the external.
     series: int | None
-    image: int
+    image: int | None  # The number in its ImageName.
+    listed: tuple[int, int]  # Its place in the file from 0, and how many images the file lists.
     contours: list[list[Array]]  # For each of BOUNDARIES, all that were drawn, as [point, 2]: x, y on the canvas.
 
 
-def read_cascade(files: list[Path], scan_path: Path, series: str | None) -> Labelled:
-    if is_volume(scan_path):
+def read_cascade(files: list[Path], source: ScanInput) -> Labelled:
+    if is_volume(source.path):
         raise InputError("CASCADE labels refer to DICOM images by number. Put the DICOM series in the case's folder.")
     drawn = [each for path in files for each in _read_file(path)]
-    with open_exam(scan_path) as exam:
-        stack = _labelled_stack(exam, {each.series for each in drawn}, series)
-        slices = _slices_by_number(stack)
+    with open_exam(source.path) as exam:
+        stack = _labelled_stack(exam, {each.series for each in drawn}, source)
+        scan = scan_of(stack)
     notes: Counter[str] = Counter()
     if len({each.series for each in drawn}) > 1:  # Other contrasts have contours of their own.
         notes["left out: drawn on another series"] = sum(each.series != stack.acquisition.number for each in drawn)
         drawn = [each for each in drawn if each.series == stack.acquisition.number]
     arteries: dict[tuple[Side, bool], dict[int, Section]] = defaultdict(dict)
-    for each in drawn:
-        if each.image not in slices:
-            raise InputError(f"Image {each.image} is labelled, but is not in series {stack.label}. Export it whole.")
-        if each.image in arteries[each.artery]:
-            raise InputError(f"Two .QVS files label one artery in image {each.image}. Keep one reader's in each case.")
+    for each, index in zip(drawn, _slice_indices(drawn, stack), strict=True):
+        if index in arteries[each.artery]:
+            image = each.image or index + 1
+            raise InputError(f"Two .QVS files label one artery in image {image}. Keep one reader's in each case.")
         try:
-            arteries[each.artery][each.image] = _section(each, stack.grid, slices[each.image])
+            arteries[each.artery][index] = _section(each, stack.grid, index)
         except UnusableError as reason:
             notes[f"left out: {reason}"] += 1
     runs = [
@@ -65,7 +66,7 @@ def read_cascade(files: list[Path], scan_path: Path, series: str | None) -> Labe
         for (side, external), sections in arteries.items()
         if sections
     ]
-    return Labelled(read(scan_path, stack.label), stack.label, runs, notes)
+    return Labelled(scan, stack.label, runs, notes)
 
 
 def _parse(path: Path) -> ElementTree.Element:
@@ -78,14 +79,14 @@ def _read_file(path: Path) -> list[_Drawn]:
     """`{*}` is any namespace or none: CASCADE sets one on the root and takes it off each child."""
     drawn = []
     with refusing_damage(path):
-        for image in _parse(path).iterfind(".//{*}QVAS_Image"):
+        images = _parse(path).findall(".//{*}QVAS_Image")
+        for place, image in enumerate(images):
             contours = [_contours(image, boundary) for boundary in BOUNDARIES]
             if any(contours):
                 name = IMAGE_NAME.fullmatch(image.get("ImageName", "").strip())
-                if name is None:
-                    raise InputError(f"An ImageName in {path} does not end in I and a number. Save it again.")
-                series = int(name["series"]) if name["series"] else None
-                drawn.append(_Drawn(_artery_of(path), series, int(name["image"]), contours))
+                series = int(name["series"]) if name and name["series"] else None
+                number = int(name["image"]) if name else None
+                drawn.append(_Drawn(_artery_of(path), series, number, (place, len(images)), contours))
     return drawn
 
 
@@ -111,16 +112,35 @@ def _artery_of(path: Path) -> tuple[Side, bool]:
     raise InputError(f"Nothing says which artery {path} labels. Put it in CASCADE-ICAL, -ICAR, -ECAL or -ECAR.")
 
 
-def _labelled_stack(exam: Exam, numbers: set[int | None], series: str | None) -> Stack:
+def _labelled_stack(exam: Exam, numbers: set[int | None], source: ScanInput) -> Stack:
     """An anonymiser may renumber a series, which does no harm if it is the only one."""
+    series = source.series
     named = [stack for stack in exam.stacks if stack.acquisition.number in numbers]
-    if series is None and not named and (len(exam.stacks) > 1 or len(numbers) > 1):
+    if series is None and not named and numbers != {None} and (len(exam.stacks) > 1 or len(numbers) > 1):
         raise InputError("The labels name a series that the scan lacks. State the `series` in a labels.yaml.")
-    return choose(Exam(named, []) if named and series is None else exam, series, SeriesRule())
+    if named and series is None:
+        return choose(Exam(named, []), None, SeriesRule())
+    return choose(exam, series, source.settings.series)
 
 
-def _slices_by_number(stack: Stack) -> dict[int, int]:
-    """By the files' names where they are as CASCADE knew them, and otherwise by InstanceNumber or frame."""
+def _slice_indices(drawn: list[_Drawn], stack: Stack) -> Iterator[int]:
+    """Images with no number are matched by position: the file lists every slice, in the order in which they lie."""
+    numbered = any(each.image is not None for each in drawn)
+    slices = {number: index for index, number in enumerate(image_numbers(stack))} if numbered else {}
+    for each in drawn:
+        place, count = each.listed
+        if each.image is None and count != len(stack.slices):
+            raise InputError(
+                f"The labels list {count} images with no numbers, and series {stack.label} has {len(stack.slices)}. "
+                "Give the whole series on which they were drawn."
+            )
+        if each.image is not None and each.image not in slices:
+            raise InputError(f"Image {each.image} is labelled, but is not in series {stack.label}. Export it whole.")
+        yield place if each.image is None else slices[each.image]
+
+
+def image_numbers(stack: Stack) -> list[int]:
+    """Of each slice: from the files' names if they are as CASCADE knew them, or else InstanceNumber or frame."""
     frames = [part.frame for part in stack.slices]
     names = [IMAGE_NAME.fullmatch(PurePath(frame.file.name).name) for frame in frames]
     numbers = [int(name["image"]) for name in names if name and name["series"]]
@@ -128,13 +148,19 @@ def _slices_by_number(stack: Stack) -> dict[int, int]:
         numbers = [frame.index + 1 if frame.groups else int(frame.number("InstanceNumber") or 0) for frame in frames]
     if len(set(numbers)) < len(frames):
         raise InputError("The images have no numbers of their own for the labels to refer to. Export them again.")
-    return {number: index for index, number in enumerate(numbers)}
+    return numbers
+
+
+def canvas_of(grid: Grid) -> tuple[float, Array]:
+    """Pixels for each unit of the canvas, and the column and row of its corner. The image lies in its middle."""
+    size = np.array(grid.shape[:2])
+    return size.max() / CANVAS, (size - size.max()) / 2
 
 
 def _section(drawn: _Drawn, grid: Grid, index: int) -> Section:
     if list(map(len, drawn.contours)) != [1, 1]:
         raise UnusableError("not one lumen and one outer wall")
-    width, height = grid.shape[:2]
-    pixels = (contours[0] * width / CANVAS - [0, (width - height) / 2] for contours in drawn.contours)
+    scale, corner = canvas_of(grid)
+    pixels = (corner + scale * contours[0] for contours in drawn.contours)
     lumen, outer = (grid.to_mm(np.insert(points, 2, index, axis=1)) for points in pixels)
     return drawn_section(lumen, outer, grid.axes[2], float(grid.spacing_mm[2]))

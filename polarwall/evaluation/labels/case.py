@@ -1,7 +1,7 @@
 """A labelled scan. Labels may be sparse: a slice or an artery without one is unknown, not background."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from polarwall.core.artery import Name, Section, Side
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.inputs import read
+from polarwall.reading.volumes import is_volume
+from polarwall.settings import Settings
 
 CAROTIDS = (Name.CCA, Name.ICA, Name.ECA, Name.CAROTID)  # No other artery is scored or learned.
 
@@ -19,6 +21,22 @@ class Format(StrEnum):
     SEG = "DICOM SEG"
     RESULTS = "results"
     SIMULATED = "simulated"
+
+
+@dataclass(frozen=True)
+class ScanInput:
+    """Where the scan of some labels is."""
+
+    path: Path
+    series: str | None = None
+    settings: Settings = field(default_factory=Settings)
+
+    def or_series(self, series: str | None) -> "ScanInput":
+        """With the series that the labels name, unless the user named one."""
+        return self if self.series or is_volume(self.path) else replace(self, series=series)
+
+    def read(self) -> Scan:
+        return read(self.path, self.series, self.settings)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,9 @@ from polarwall.simulation.files import TRUTH
 
 SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
 SEG_CLASSES, MR_CLASSES = (b"66.4", b"66.7"), (b"4", b"4.1", b"4.4")
-VOLUME_SUFFIX = re.compile(r"(_0000)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)  # With nnU-Net's channel.
+# With nnU-Net's first channel. Slicer adds suffixes to the scan's, as in a.nii.gz.seg.nrrd or a.nii-label.nrrd.
+VOLUME_SUFFIX = re.compile(r"(_0000)?\.(nii|gz|nrrd|nhdr|mha|mhd|seg(?=\.))(?![a-z\d])", re.IGNORECASE)
+LABELS_FOLDER, APPROVED_FOLDER = "labels", "final"  # MONAI Label keeps its model's proposals in labels/original.
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class _Folder:
         yield from self.files
         for folder in self.inner:
             yield from folder.all_files()
+
+    def inner_named(self, name: str) -> "_Folder | None":
+        return next((folder for folder in self.inner if folder.path.name.lower() == name), None)
 
     @cached_property
     def holds_a_case(self) -> bool:
@@ -73,14 +78,14 @@ def _unlabelled(folder: _Folder, taken: set[Path], holding: set[Path]) -> Iterat
     if folder.path in holding - taken:
         for inner in folder.inner:
             yield from _unlabelled(inner, taken, holding)
-    elif folder.path not in taken:
+    elif folder.path not in taken and folder.path.parent.name.lower() != LABELS_FOLDER:
         yield folder.path
 
 
 def _search(folder: _Folder, parent: _Folder | None) -> Iterator[Found]:
     """Labels hide any in the folders below them, such as saved results, unless those hold several cases."""
-    if pairs := _paired_by_name(folder, parent):
-        yield from (Found(path, folder.path, Format.LABEL_MAP, [path], scans) for path, scans in pairs.items())
+    if pairs := _paired_by_name(folder, parent) or _paired_with_labels_below(folder):
+        yield from (Found(path, path.parent, Format.LABEL_MAP, [path], scans) for path, scans in pairs.items())
     elif sum(inner.holds_a_case for inner in folder.inner) < 2 and (labels := _labels_in(folder)):
         scans, case = _scans_in(folder, labels[0]), folder
         # Labels that have lost their scan must not be given another case's.
@@ -99,16 +104,28 @@ def _paired_by_name(folder: _Folder, parent: _Folder | None) -> dict[Path, list[
     """The scans of each label map: labelsTr/a.nii has imagesTr/a.nii, and among several scans a_seg.nii has a.nii."""
     name, volumes = folder.path.name.lower(), [*filter(is_volume, folder.files)]
     twin = name.replace("labels", "images", 1) if name.startswith("labels") else None
-    beside = [each for each in (parent.inner if parent else []) if each.path.name.lower() == twin]
-    images = [path for each in beside for path in filter(is_volume, each.files)]
-    maps = {path: _stem(path) for path in volumes}
-    if not images:
-        images = [path for path in volumes if not is_label_map(path)]
-        maps = {path: LABEL_WORDS.sub("", _stem(path)) for path in filter(is_label_map, volumes) if len(images) > 1}
+    beside = parent.inner_named(twin) if parent and twin else None
+    if beside and (images := [*filter(is_volume, beside.files)]):
+        return _paired(volumes, images)
+    images = [path for path in volumes if not is_label_map(path)]
+    return _paired([*filter(is_label_map, volumes)], images) if len(images) > 1 else {}
+
+
+def _paired_with_labels_below(folder: _Folder) -> dict[Path, list[Path]]:
+    """a.nii has labels/final/a.nii, or else labels/a.nii."""
+    labels = folder.inner_named(LABELS_FOLDER)
+    if labels is None:
+        return {}
+    approved = labels.inner_named(APPROVED_FOLDER) or labels
+    return _paired([*filter(is_volume, approved.files)], [*filter(is_volume, folder.files)])
+
+
+def _paired(maps: list[Path], images: list[Path]) -> dict[Path, list[Path]]:
+    """Nothing, unless some label map has the name of an image, with or without a word such as seg."""
     by_stem: dict[str, list[Path]] = {}
     for path in images:
         by_stem.setdefault(_stem(path), []).append(path)
-    pairs = {path: by_stem.get(stem, []) for path, stem in maps.items()}
+    pairs = {path: by_stem.get(_stem(path)) or by_stem.get(LABEL_WORDS.sub("", _stem(path)), []) for path in maps}
     return pairs if any(pairs.values()) else {}
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -13,12 +12,10 @@ from polarwall.core.artery import Name, Section, Side
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.scan import Scan
-from polarwall.evaluation.labels.case import Labelled, Run
+from polarwall.evaluation.labels.case import Run
 from polarwall.evaluation.labels.drawing import UnusableError, drawn_run, drawn_section
-from polarwall.evaluation.labels.stated import EXAMPLE, Meaning, Meanings
-from polarwall.inputs import read
+from polarwall.evaluation.labels.stated import Meaning, Meanings
 from polarwall.measurement.contours import area_mm2, centroid_mm
-from polarwall.reading.volumes import read_volume
 
 MARGIN = 4  # Pixels, for the blur.
 BLUR = 0.7  # Pixels. It takes the stairs out of a contour.
@@ -33,19 +30,6 @@ Artery = tuple[Side | None, bool | None]  # And whether it is the external.
 class _Lumen:
     meaning: Meaning
     mask: Array
-
-
-def read_label_map(path: Path, scan_path: Path, series: str | None, meanings: Meanings | None) -> Labelled:
-    if meanings is None:
-        raise InputError(
-            f"Nothing says what the values in {path} mean. Put `values:` and {EXAMPLE} in a labels.yaml (not "
-            "labels.yaml.txt), beside it or above it but within the folder that you gave."
-        )
-    painted = read_volume(path)
-    values = np.unique(painted.voxels[painted.voxels != 0])
-    if len(unstated := np.setdiff1d(values, list(meanings))):
-        raise InputError(f"{path} holds the value {unstated[0]:g}, which labels.yaml does not explain. Add it there.")
-    return Labelled(read(scan_path, series), series, *runs_in(painted, meanings))
 
 
 def runs_in(painted: Scan, meanings: Meanings) -> tuple[list[Run], Counter[str]]:

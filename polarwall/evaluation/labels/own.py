@@ -9,24 +9,23 @@ import numpy as np
 
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict, without_rejected
 from polarwall.core.errors import InputError
-from polarwall.evaluation.labels.case import CAROTIDS, Labelled, Run
-from polarwall.inputs import read
+from polarwall.evaluation.labels.case import CAROTIDS, Labelled, Run, ScanInput
 from polarwall.outputs.saved import MAX_RESULTS_BYTES, read_results
 from polarwall.reading.damage import refusing_damage
-from polarwall.reading.volumes import is_volume
 
 
-def read_analysed(path: Path, scan_path: Path, series: str | None) -> Labelled:
+def read_analysed(path: Path, source: ScanInput) -> Labelled:
     saved = read_results(path)
-    series = series or (None if is_volume(scan_path) else saved.scan.series_uid)
-    scan = read(scan_path, series)
+    source = source.or_series(saved.scan.series_uid)
+    scan = source.read()
     arteries = without_rejected(saved.analysis(scan).arteries)
     remarks = {Verdict.REJECTED: "left out: rejected", Verdict.UNREVIEWED: "are the networks' own, unreviewed"}
     verdicts = (section.verdict for artery in saved.arteries for section in artery.sections)
-    return Labelled(scan, series, runs_of(arteries), Counter(remarks[each] for each in verdicts if each in remarks))
+    notes = Counter(remarks[each] for each in verdicts if each in remarks)
+    return Labelled(scan, source.series, runs_of(arteries), notes)
 
 
-def read_truth(path: Path, scan_path: Path, series: str | None) -> Labelled:
+def read_truth(path: Path, source: ScanInput) -> Labelled:
     with refusing_damage(path):
         if path.stat().st_size > MAX_RESULTS_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_RESULTS_BYTES:,} bytes. Simulate the study again.")
@@ -34,7 +33,7 @@ def read_truth(path: Path, scan_path: Path, series: str | None) -> Labelled:
             Artery(Side(artery["side"]), Name(artery["artery"]), tuple(map(_true_section, artery["sections"])))
             for artery in json.loads(path.read_bytes())["arteries"]
         ]
-    return Labelled(read(scan_path, series), series, runs_of(arteries))
+    return Labelled(source.read(), source.series, runs_of(arteries))
 
 
 def _true_section(row: dict) -> Section:

@@ -8,16 +8,14 @@ from pydicom import Dataset, dcmread
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.scan import Scan
-from polarwall.evaluation.labels.case import Labelled
+from polarwall.evaluation.labels.case import Labelled, ScanInput
 from polarwall.evaluation.labels.masks import runs_in
-from polarwall.evaluation.labels.stated import EXAMPLE, Meaning, Meanings, meaning_of
-from polarwall.inputs import read
+from polarwall.evaluation.labels.stated import EXAMPLE, Meaning, Meanings, meaning_of, parts_in
 from polarwall.reading import limits
 from polarwall.reading.damage import refusing_damage
 from polarwall.reading.files import File
 from polarwall.reading.frames import Frame, frames_of
 from polarwall.reading.slices import grid_of, place
-from polarwall.reading.volumes import is_volume
 
 ON_GRID = 0.25  # Of a voxel.
 CODED = (
@@ -28,27 +26,23 @@ CODED = (
 )
 
 
-def read_seg(path: Path, scan_path: Path, series: str | None, stated: Meanings | None) -> Labelled:
+def read_seg(path: Path, source: ScanInput, stated: Meanings | None) -> Labelled:
     with refusing_damage(path):
         if (size := path.stat().st_size) > limits.MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {limits.MAX_FILE_BYTES / 1e9:g} GB. Crop it to the neck.")
         seg = dcmread(path, force=True)
         frames = list(frames_of(File(str(path), size, lambda: path.open("rb")), seg))
-        sources = [str(item.SeriesInstanceUID) for item in seg.get("ReferencedSeriesSequence", ())]
+        referenced = [str(item.SeriesInstanceUID) for item in seg.get("ReferencedSeriesSequence", ())]
         own = {int(segment.SegmentNumber): _meaning(segment) for segment in seg.SegmentSequence}
     # Its own names come first: values that were stated for label maps beside it are not its segment numbers.
-    meanings = own if _has_a_wall(own) else {number: (stated or {}).get(number) for number in own}
-    if not _has_a_wall(meanings):
+    meanings = own if "wall" in parts_in(own) else {number: (stated or {}).get(number) for number in own}
+    if "wall" not in parts_in(meanings):
         raise InputError(f"No segment of {path} is named as a wall. In a labels.yaml, put `values:` and {EXAMPLE}.")
-    series = series or (None if is_volume(scan_path) else next(iter(sources), None))
-    scan = read(scan_path, series)
+    source = source.or_series(next(iter(referenced), None))
+    scan = source.read()
     with refusing_damage(path):
         runs, notes = runs_in(_painted(seg, frames, meanings, scan.grid, path), meanings)
-    return Labelled(scan, series, runs, notes)
-
-
-def _has_a_wall(meanings: Meanings) -> bool:
-    return any(meaning and meaning.wall for meaning in meanings.values())
+    return Labelled(scan, source.series, runs, notes)
 
 
 def _meaning(segment: Dataset) -> Meaning | None:

@@ -1,5 +1,6 @@
-"""What a labels.yaml states: the meaning of each value in a label map, and a case's patient or series."""
+"""What a labels.yaml or dataset.json states: what the values of a label map mean, and a case's patient or series."""
 
+import json
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,9 +11,11 @@ from polarwall.core.artery import Name, Side
 from polarwall.core.errors import InputError
 from polarwall.evaluation.labels.case import CAROTIDS
 from polarwall.outputs.labels import LUMEN_VALUES
+from polarwall.reading.damage import refusing_damage
 from polarwall.settings import read_yaml
 
 FILE_NAMES = ("labels.yaml", "labels.yml")
+DATASET = "dataset.json"  # nnU-Net's.
 SIDES = {"left": Side.LEFT, "l": Side.LEFT, "right": Side.RIGHT, "r": Side.RIGHT}
 NAMES = {"cca": Name.CCA, "ica": Name.ICA, "eca": Name.ECA, "common": Name.CCA, "internal": Name.ICA}
 NAMES |= {"external": Name.ECA}
@@ -48,7 +51,12 @@ class Stated:
 
 
 def words_of(text: str) -> list[str]:
-    return re.findall(r"[a-z]+", text.lower())
+    """`leftICA_Wall` has three."""
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{3})(?=[A-Z][a-z])", " ", text).lower())
+
+
+def parts_in(meanings: Meanings) -> set[str]:
+    return {"wall" if meaning.wall else "lumen" for meaning in meanings.values() if meaning}
 
 
 def meaning_of(text: str) -> Meaning | None:
@@ -66,9 +74,23 @@ def meaning_of(text: str) -> Meaning | None:
 def stated_for(folder: Path, root: Path) -> Stated:
     """From the files in `folder` and the folders above it, as far as `root`. The nearest one wins."""
     stated = Stated() if folder == root else stated_for(folder.parent, root)
+    if (folder / DATASET).is_file() and (values := _dataset_values(folder / DATASET)):
+        stated = replace(stated, values=values)
     for path in (folder / name for name in FILE_NAMES if (folder / name).is_file()):
         stated = replace(stated, **_read(path))
     return stated
+
+
+def _dataset_values(path: Path) -> Meanings:
+    """Those whose names are understood, if one is a wall. Version 2 lists values by name, and version 1 the reverse."""
+    with refusing_damage(path):
+        labels = json.loads(path.read_bytes()).get("labels")
+    if not isinstance(labels, dict):
+        return {}
+    names = {value: name for name, value in labels.items() if isinstance(value, int)}
+    names |= {int(value): str(name) for value, name in labels.items() if value.isdecimal()}
+    values = {value: meaning_of(name) for value, name in names.items() if meaning_of(name) or name.lower() in IGNORED}
+    return values if "wall" in parts_in(values) else {}
 
 
 def _read(path: Path) -> dict:
