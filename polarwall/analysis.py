@@ -1,11 +1,12 @@
 """The result of analysing one scan."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from polarwall.core.artery import Artery, Name, Side
+from polarwall.core.artery import Artery, Name, Section, Side, Verdict
 from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.summary import Summary, summarise
@@ -23,12 +24,16 @@ class Weights:
 
 @dataclass(frozen=True)
 class Place:
-    """A section, as it was named and placed just after an edit."""
+    """A section as it was just before or after an edit. Version 0.1.0 recorded only where it lay."""
 
     side: Side
     artery: Name
     position_mm: float
     centre_mm: tuple[float, ...]
+    verdict: Verdict | None = None
+    lumen_area_mm2: float | None = None
+    wall_area_mm2: float | None = None
+    max_thickness_mm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,34 @@ class Edit:
     reader: str
     time: str  # ISO 8601, with its offset from UTC.
     action: str
-    sections: tuple[Place, ...]
+    sections: tuple[Place, ...]  # Those that it changed or made, as it left them.
+    before: tuple[Place, ...] = ()  # Those that it changed or removed, as it found them.
+
+
+@dataclass(frozen=True)
+class SignOff:
+    """That a reader finished a review."""
+
+    reader: str
+    time: str
+    edit_count: int  # How many of the review's edits had been made by then.
+
+
+class ImageQuality(StrEnum):
+    EXCELLENT = "excellent"
+    GOOD = "good"
+    ADEQUATE = "adequate"
+    POOR = "poor"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class Grade:
+    """A reader's opinion of the images of one side."""
+
+    side: Side
+    quality: ImageQuality
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,13 +84,37 @@ class Instance:
 
 @dataclass(frozen=True, eq=False)
 class Review:
-    """That a reader has checked a result, and what it was before."""
+    """That readers have checked a result, and what it was before."""
 
-    reader: str
-    time: str  # When it was finished.
+    reader: str  # Who finished it last,
+    time: str  # and when.
     edits: tuple[Edit, ...]  # Of this review and any before it.
     predecessors: tuple[Instance, ...]  # The DICOM outputs that this result replaces.
     automatic: tuple[Artery, ...] = field(repr=False)  # The arteries before any review.
+    earlier_sign_offs: tuple[SignOff, ...] = ()
+    grades: tuple[Grade, ...] = ()
+    checksum: str | None = None  # See outputs/checksum.py.
+
+    @property
+    def sign_offs(self) -> tuple[SignOff, ...]:
+        return (*self.earlier_sign_offs, SignOff(self.reader, self.time, len(self.edits)))
+
+    def is_readers(self, section: Section) -> bool:
+        """Whether a reader drew, moved or asked for these contours, whatever their verdict is now."""
+        return _contours(section) not in self._automatic_contours
+
+    @cached_property
+    def _automatic_contours(self) -> set[bytes]:
+        return {_contours(section) for artery in self.automatic for section in artery.sections}
+
+
+def _contours(section: Section) -> bytes:
+    return section.lumen_mm.tobytes() + section.outer_mm.tobytes()
+
+
+def _segment(artery: Artery) -> tuple[Side, Name, list[bytes]]:
+    """What decides an artery's part of a segmentation."""
+    return artery.side, artery.name, [_contours(each) for each in artery.sections if each.verdict != Verdict.REJECTED]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +126,18 @@ class Analysis:
     warnings: tuple[str, ...] = ()
     review: Review | None = None
     side_is_guessed: bool = False  # Of an artery from a start point. An archive is then told no side.
+    label: str | None = None  # The user's own name for the study, which heads its report.
+
+    def is_automatic(self, artery: Artery) -> bool:
+        """Whether it has the name, the extent and the contours that it had before any review."""
+        return not self.review or _segment(artery) in map(_segment, self.review.automatic)
+
+    @property
+    def verified_by(self) -> tuple[SignOff, ...]:
+        """Those who signed off these very contours, the latest first. Nobody, while a marked section has no verdict."""
+        if not self.review or any(section.needs_review for artery in self.arteries for section in artery.sections):
+            return ()
+        return tuple(each for each in reversed(self.review.sign_offs) if each.edit_count == len(self.review.edits))
 
     def title(self, artery: Artery) -> str:
         """For the DICOM outputs."""

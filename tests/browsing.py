@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ from programs import program
 from runs import ROOT, require
 
 LAPTOP = {"width": 1366, "height": 768}
+TABLET = {"width": 1024, "height": 768}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
 
 
@@ -23,9 +25,9 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, address, expected_errors=()):
+def opened(browser, address, expected_errors=(), **device):
     """A page that must log no error, and ask for nothing but itself or its own server. A file is opened offline."""
-    context = browser.new_context(viewport=LAPTOP, offline=address.startswith("file:"))
+    context = browser.new_context(**{"viewport": LAPTOP} | device, offline=address.startswith("file:"))
     page, faults = context.new_page(), []
     own = address if address.startswith("file:") else f"http://{urlsplit(address).netloc}/"
     page.on("console", lambda message: faults.append(message.text))
@@ -47,6 +49,24 @@ def on_screen(page, picture, x, y):
     return page.locator(f"{picture} svg").evaluate(to_screen, [float(x), float(y)])
 
 
+def crowded(page, selector):
+    """The texts of those elements that touch another of them, or reach beyond the window's width."""
+    find = """(elements) => {
+        const boxOf = (element) => {
+            const range = new Range();
+            range.selectNodeContents(element);
+            return range.getBoundingClientRect();
+        };
+        const shown = elements.filter((each) => each.checkVisibility() && each.textContent.trim());
+        const boxes = shown.map(boxOf);
+        const touch = (a, b) => a !== b && a.left < b.right + 3 && b.left < a.right + 3
+            && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+        const isCrowded = (box) => box.right > innerWidth || boxes.some((other) => touch(box, other));
+        return shown.filter((_, at) => isCrowded(boxes[at])).map((each) => each.textContent);
+    }"""
+    return page.locator(selector).evaluate_all(find)
+
+
 @contextmanager
 def reviewing(source, folder, *options):
     """The process, and the address that it printed."""
@@ -58,3 +78,16 @@ def reviewing(source, folder, *options):
             yield server, line.split()[-1]
         finally:
             server.kill()
+
+
+@contextmanager
+def served(app):
+    """The address of a review's application, on a free port of this machine and in this process."""
+    from werkzeug.serving import make_server
+
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}/"
+    finally:
+        server.shutdown()

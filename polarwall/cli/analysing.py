@@ -49,6 +49,7 @@ def analyze(
     ] = None,
     side: Annotated[Hand | None, typer.Option(help="Of the artery at --start.")] = None,
     plane: Annotated[Plane | None, typer.Option(help="Measure across the artery (default) or in axial slices.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="A name for the study, in its report.")] = None,
     settings_file: SettingsFile = None,
     bundle: Bundle = None,
     device: Where = Device.AUTO,
@@ -67,7 +68,7 @@ def analyze(
             scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
         )
         begin("Writing the results")
-        analysis.save(output, overwrite=overwrite)
+        replace(analysis, label=label).save(output, overwrite=overwrite)
     console.show_analysis(analysis, output)
 
 

@@ -13,6 +13,7 @@ from polarwall.cohort.study import Study
 from polarwall.comparison.filed import filed
 from polarwall.core.errors import InputError
 from polarwall.networks.engine import load_networks
+from polarwall.outputs.checksum import check_unaltered
 from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination, is_corrected
 from polarwall.pipeline import analyze
 from polarwall.settings import Settings
@@ -44,6 +45,7 @@ def work_on(study: Study, recipe: Recipe) -> Outcome:
     if not folder.parent.is_dir():
         raise InputError(f"This worker cannot see {recipe.output}. Write to a disk that all workers share.")
     if results := _results_in(folder):
+        check_unaltered(results, folder / RESULTS)
         stamp = read_stamp(folder)
         outdated = _outdated(results, stamp, source, recipe)
         if "input" not in outdated and stamp["listing"] != source.listing:

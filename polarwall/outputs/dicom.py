@@ -20,7 +20,7 @@ def dicom_files(analysis: Analysis, labels: Array, results: str) -> dict[str, by
 
     def encoded(dataset: Dataset) -> bytes:
         if analysis.review:
-            mark_reviewed(dataset, analysis.review)
+            mark_reviewed(dataset, analysis.review, analysis.verified_by)
         dataset.save_as(file := BytesIO())
         return file.getvalue()
 

@@ -13,6 +13,7 @@ from polarwall.core.artery import Artery
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
+from polarwall.outputs.checksum import check_unaltered
 from polarwall.outputs.destination import RESULTS
 from polarwall.outputs.plain import built
 from polarwall.outputs.tables import FORMAT_VERSION, REASONS_JOINED_BY, fingerprint
@@ -54,13 +55,13 @@ class Saved:
     warnings: tuple[str, ...]
     review: Review | None
     side_is_guessed: bool = False
+    label: str | None = None
 
     def analysis(self, scan: Scan) -> Analysis:
         if not self.scan.describes(scan):
             raise InputError("These results were made from another scan. Give the scan that was analysed.")
-        return Analysis(
-            scan, self.arteries, self.settings, self.weights, self.warnings, self.review, self.side_is_guessed
-        )
+        fields: dict[str, Any] = vars(self) | {"scan": scan}
+        return Analysis(**fields)
 
 
 def read_results(path: str | PathLike[str]) -> Saved:
@@ -75,10 +76,13 @@ def read_results(path: str | PathLike[str]) -> Saved:
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. {remedy}") from error
     try:
-        return _saved(json.loads(text))
+        results = json.loads(text)
+        saved = _saved(results)
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         fault = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged, or is not polarwall's: {fault}. {remedy}") from error
+    check_unaltered(results, path)
+    return saved
 
 
 def _saved(results: dict[str, Any]) -> Saved:

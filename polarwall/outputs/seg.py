@@ -10,7 +10,7 @@ from pydicom.uid import MRImageStorage
 
 from polarwall import __version__
 from polarwall.analysis import Analysis
-from polarwall.core.artery import Artery, Verdict
+from polarwall.core.artery import Artery
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.outputs import codes
@@ -44,7 +44,7 @@ def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset
         [_as_single_frame(image, uid) for uid, image in slices.items()] if multi_frame else filing.images,
         numbers[planes],
         "BINARY",
-        [_description(segment, filing, codes.laterality(analysis, segment.artery)) for segment in segments],
+        [_description(analysis, segment, filing) for segment in segments],
         content_label=f"{filing.kind.upper()}_WALL",
         content_description=f"{filing.kind} lumen and wall, for research use only",
         **filing.instance("seg"),
@@ -74,20 +74,20 @@ def _on_source_grid(analysis: Analysis, labels: Array, grid: Grid) -> Array:
     return paint(analysis.arteries, analysis.scan, grid)
 
 
-def _description(segment: Segment, filing: Filing, side: Code | None) -> hd.seg.SegmentDescription:
+def _description(analysis: Analysis, segment: Segment, filing: Filing) -> hd.seg.SegmentDescription:
     description = hd.seg.SegmentDescription(
         segment.number,
         segment.label,
         codes.STRUCTURE,
         codes.PARTS[segment.part],
-        "SEMIAUTOMATIC" if any(each.verdict == Verdict.EDITED for each in segment.artery.sections) else "AUTOMATIC",
+        "AUTOMATIC" if analysis.is_automatic(segment.artery) else "SEMIAUTOMATIC",
         hd.AlgorithmIdentificationSequence(PRODUCT, NEURAL_NETWORK, __version__),
         tracking_uid=filing.uid(segment.label),
         tracking_id=segment.label,
         anatomic_regions=[codes.ARTERIES[segment.artery.name]],
         display_color=hd.color.CIELabColor.from_rgb(*codes.COLOURS[segment.part]),
     )
-    if side:
+    if side := codes.laterality(analysis, segment.artery):
         description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [hd.sr.CodedConcept.from_code(side)]
     return description
 

@@ -109,6 +109,8 @@ def _comments(analysis: Analysis, summaries: dict[Artery, dict[str, Any]]) -> It
         f"Near the bifurcation means within {settings.window_mm:g} mm of it."
     )
     yield from analysis.warnings
+    for sign_off in analysis.review.sign_offs if analysis.review else ():
+        yield f"Reviewed by {sign_off.reader} at {sign_off.time}."
     for artery, summary in summaries.items():
         if artery.name != Name.ECA and (reason := summary["stenosis_blank_reason"]):
             yield f"No stenosis is given for the {analysis.title(artery)}: {reason}."

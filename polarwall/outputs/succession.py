@@ -6,7 +6,7 @@ from typing import Any
 from pydicom import Dataset, uid
 from pydicom.valuerep import DT
 
-from polarwall.analysis import Instance, Review
+from polarwall.analysis import Instance, Review, SignOff
 from polarwall.core.scan import Source
 from polarwall.outputs.filing import Filing
 
@@ -20,23 +20,25 @@ def instances_of(source: Source, results: str) -> tuple[Instance, ...]:
     return tuple(Instance(filing.uid(kind), class_uid, filing.uid(kind, 1)) for kind, class_uid in CLASSES.items())
 
 
-def mark_reviewed(dataset: Dataset, review: Review) -> None:
+def mark_reviewed(dataset: Dataset, review: Review, verified_by: tuple[SignOff, ...]) -> None:
     dataset.SeriesDescription += ", reviewed"
-    if dataset.SOPClassUID == CLASSES["sr"]:
-        _verify(dataset, review)
+    if dataset.SOPClassUID == CLASSES["sr"] and verified_by:
+        _verify(dataset, verified_by)
     for predecessor in review.predecessors:
         if predecessor.class_uid == dataset.SOPClassUID:
             _point_to(predecessor, dataset)
 
 
-def _verify(sr: Dataset, review: Review) -> None:
+def _verify(sr: Dataset, verified_by: tuple[SignOff, ...]) -> None:
     sr.VerificationFlag, sr.PreliminaryFlag = "VERIFIED", "FINAL"
-    sr.VerifyingObserverSequence = _items(
-        VerifyingObserverName=review.reader,
-        VerifyingOrganization=NO_ORGANISATION,
-        VerificationDateTime=DT(datetime.fromisoformat(review.time)),
-        VerifyingObserverIdentificationCodeSequence=[],
-    )
+    sr.VerifyingObserverSequence = []
+    for sign_off in verified_by:
+        sr.VerifyingObserverSequence += _items(
+            VerifyingObserverName=sign_off.reader,
+            VerifyingOrganization=NO_ORGANISATION,
+            VerificationDateTime=DT(datetime.fromisoformat(sign_off.time)),
+            VerifyingObserverIdentificationCodeSequence=[],
+        )
 
 
 def _point_to(predecessor: Instance, dataset: Dataset) -> None:

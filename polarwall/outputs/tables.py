@@ -60,6 +60,7 @@ def results_json(analysis: Analysis) -> str:
         "format_version": FORMAT_VERSION,
         "version": __version__,
         "notice": RESEARCH_USE,
+        "label": analysis.label,
         "weights": asdict(analysis.weights),
         "settings": asdict(analysis.settings),
         "scan": scan_facts(analysis.scan),

@@ -1,5 +1,5 @@
 """A reader's corrections, made in a browser. docs/review.md describes them.
 
-edits.py and outlining.py change arteries, journal.py saves each change, session.py ties them to a folder of results,
-and server.py offers that to the page in assets/.
+edits.py, dragging.py and outlining.py hold the edits, and rules.py what none of them may break. journal.py saves each
+one, session.py ties them to a folder of results, and server.py offers that to the pages in assets/.
 """

@@ -1,28 +1,30 @@
-"""The edits that need no network. Each is what the page sends, and gives new arteries from the old."""
+"""What an edit is, and the edits that change no contour. Each is what the page sends."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
-import numpy as np
-from skimage.measure import points_in_poly
-
+from polarwall.analysis import Analysis, Grade, ImageQuality
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict
 from polarwall.core.errors import InputError
-from polarwall.core.geometry import Array, plane_axes
-from polarwall.measurement.contours import area_mm2, centroid_mm
-from polarwall.review.positions import check_sides, distance_along_mm, in_a_row, moved
+from polarwall.review.outliner import Outliner
+from polarwall.review.positions import MAIN_LINE, Sections, joined, main_line, placed, sections_of, shifted
 
 Arteries = tuple[Artery, ...]
 Key = tuple[int, ...]  # The index of an artery, and of a section in it.
 
-FURTHEST_MOVE_MM = 30.0
-SMALLEST_LUMEN_MM2 = 0.1
+LONGEST_REASON = 200  # Characters.
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     arteries: Arteries
     action: str
-    sections: tuple[Section, ...]  # Those of `arteries` that the reader changed.
+    sections: Sections  # Those of `arteries` that the reader changed. With none and no grade, nothing has changed.
+    grade: Grade | None = None
+
+
+class Request(Protocol):
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome: ...
 
 
 def look_up(arteries: Arteries, key: Key) -> tuple[Artery, Section]:
@@ -36,38 +38,44 @@ def exchange(arteries: Arteries, changes: dict[Section, Section], action: str) -
     return Outcome(tuple(changed), action, tuple(changes.values()))
 
 
-@dataclass(frozen=True, eq=False)
-class Drag:
-    """The moves are [point, 2], along the section's `plane_axes`. Its intervals stay, as the image is no clearer."""
-
-    section: Key
-    lumen_moves_mm: Array
-    outer_moves_mm: Array
-
-    def apply(self, arteries: Arteries) -> Outcome:
-        _, old = look_up(arteries, self.section)
-        axes = plane_axes(old.normal)
-        lumen, outer = _moved(old.lumen_mm, self.lumen_moves_mm, axes), _moved(old.outer_mm, self.outer_moves_mm, axes)
-        flat_lumen, flat_outer = ((contour - old.centre_mm) @ axes.T for contour in (lumen, outer))
-        if area_mm2(flat_lumen) < SMALLEST_LUMEN_MM2 or not _nested(flat_lumen, flat_outer):
-            raise InputError("The lumen must stay open and inside the outer wall, and no contour may cross itself.")
-        centre = old.centre_mm + centroid_mm(flat_lumen) @ axes
-        new = replace(old, centre_mm=centre, lumen_mm=lumen, outer_mm=outer, verdict=Verdict.EDITED)
-        return exchange(arteries, {old: new}, "moved a contour")
-
-
 @dataclass(frozen=True)
 class Judge:
+    """Accepted contours are called edited if they are a reader's own."""
+
     sections: tuple[Key, ...]
     accept: bool
 
-    def apply(self, arteries: Arteries) -> Outcome:
-        verdict = Verdict.ACCEPTED if self.accept else Verdict.REJECTED
-        chosen = (look_up(arteries, key)[1] for key in self.sections)
-        changes = {old: replace(old, verdict=verdict) for old in chosen if old.verdict != verdict}
-        if self.accept:  # That a reader drew a contour says more than that one accepted it.
-            changes = {old: new for old, new in changes.items() if old.verdict != Verdict.EDITED}
-        return exchange(arteries, changes, verdict.value)
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        changes = {}
+        for key in self.sections:
+            _, section = look_up(analysis.arteries, key)
+            verdict = Verdict.ACCEPTED if self.accept else Verdict.REJECTED
+            if self.accept and analysis.review and analysis.review.is_readers(section):
+                verdict = Verdict.EDITED
+            if verdict != section.verdict:
+                changes[section] = replace(section, verdict=verdict)
+        return exchange(analysis.arteries, changes, "accepted" if self.accept else "rejected")
+
+
+@dataclass(frozen=True)
+class GradeSide:
+    """Every section of an unreadable side is rejected, so that it gives no number."""
+
+    side: Side
+    quality: ImageQuality
+    reason: str = ""
+
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        reason, changes = " ".join(self.reason.split()).rstrip("."), {}
+        if len(reason) > LONGEST_REASON or not reason.isprintable():
+            raise InputError(f"Give the reason in at most {LONGEST_REASON} printable characters.")
+        if self.quality == ImageQuality.UNREADABLE:
+            if not reason:
+                raise InputError(f"Say why the {self.side} side is unreadable.")
+            own = sections_of([artery for artery in analysis.arteries if artery.side == self.side])
+            changes = {old: replace(old, verdict=Verdict.REJECTED) for old in own if old.verdict != Verdict.REJECTED}
+        action = f"graded the {self.side} side {self.quality}" + (f": {reason}" if reason else "")
+        return replace(exchange(analysis.arteries, changes, action), grade=Grade(self.side, self.quality, reason))
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,8 @@ class Rename:
     side: Side
     name: Name
 
-    def apply(self, arteries: Arteries) -> Outcome:
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        arteries = analysis.arteries
         artery, _ = look_up(arteries, self.section)
         old, new = (artery.side, artery.name), (self.side, self.name)
         swap = {} if old == new else {old: new, new: old}
@@ -86,67 +95,61 @@ class Rename:
             each: _named(each, *swap[each.side, each.name]) for each in arteries if (each.side, each.name) in swap
         }
         renamed = tuple(changes.get(each, each) for each in arteries)
-        if self.side != artery.side:
-            check_sides(renamed)
-        action = f"renamed the {' '.join(old)} to {' '.join(new)}"
-        return Outcome(renamed, action, tuple(section for each in changes.values() for section in each.sections))
+        return Outcome(renamed, f"renamed the {' '.join(old)} to {' '.join(new)}", sections_of(list(changes.values())))
+
+
+def _named(artery: Artery, side: Side, name: Name) -> Artery:
+    """The bifurcation is no origin for an artery of the other side, or for one whose new name contradicts it."""
+    first_mm, last_mm = artery.sections[0].position_mm, artery.sections[-1].position_mm
+    contradicts = (name == Name.CCA and last_mm > 0) or (name == Name.ICA and first_mm < 0)
+    if side != artery.side or (artery.from_bifurcation and contradicts):
+        artery = replace(artery, sections=shifted(artery.sections, -first_mm), from_bifurcation=False)
+    return replace(artery, side=side, name=name)
 
 
 @dataclass(frozen=True)
 class MoveBifurcation:
+    """The whole side is measured from the new origin, so its arteries keep their places beside each other."""
+
     section: Key  # The first beyond the flow divider.
 
-    def apply(self, arteries: Arteries) -> Outcome:
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        arteries = analysis.arteries
         artery, first = look_up(arteries, self.section)
-        parts = _main_line(arteries, artery)
-        line = in_a_row([part.sections for part in parts])
-        at = [section for part in parts for section in part.sections].index(first)
+        if artery.name not in MAIN_LINE:
+            raise InputError("Set the bifurcation on a section of the common or the internal carotid.")
+        parts = main_line(arteries, artery.side)
+        is_measured = all(part.from_bifurcation and part.name != Name.CAROTID for part in parts)
+        if is_measured and artery.name == Name.ICA and first is artery.sections[0]:
+            return Outcome(arteries, "", ())
+
+        line, at = joined(parts), sections_of(parts).index(first)
         apex_mm = line[at].position_mm - first.length_mm / 2
         if at:
             apex_mm = max(apex_mm, (line[at - 1].position_mm + line[at].position_mm) / 2)
-        line = moved(line, -apex_mm)
-        halves = {Name.CCA: line[:at], Name.ICA: line[at:]}
-        main = [Artery(artery.side, name, sections, from_bifurcation=True) for name, sections in halves.items()]
-        others = [
-            _from_apex(each, line[at]) if each.side == artery.side and each.name == Name.ECA else each
-            for each in arteries
-            if each not in parts
-        ]
-        return Outcome((*others, *(each for each in main if each.sections)), "moved the bifurcation", (line[at],))
+        line = shifted(line, -apex_mm)
+        main = divided(line, [Name.CCA] * at + [Name.ICA] * (len(line) - at), parts, from_bifurcation=True)
+
+        others = [each for each in arteries if each not in parts]
+        for index, other in enumerate(others):
+            if other.side != artery.side or not (other.from_bifurcation or other.name == Name.ECA):
+                continue
+            if other.from_bifurcation and artery.from_bifurcation:
+                sections = shifted(other.sections, line[at].position_mm - first.position_mm)
+            else:
+                sections, _ = placed(artery.side, other.sections, main)
+            others[index] = replace(other, sections=sections, from_bifurcation=True)
+        return Outcome((*others, *main), "moved the bifurcation", (line[at],))
 
 
-def _moved(contour_mm: Array, moves_mm: Array, axes: Array) -> Array:
-    if moves_mm.shape != (len(contour_mm), 2) or np.abs(moves_mm).max() > FURTHEST_MOVE_MM:
-        raise InputError(f"A contour keeps its points, and each moves by at most {FURTHEST_MOVE_MM:g} mm.")
-    return contour_mm + moves_mm @ axes
-
-
-def _nested(lumen: Array, outer: Array) -> bool:
-    """Whether no two edges cross, and the lumen lies inside."""
-    starts, ends = (np.concatenate([np.roll(each, -by, axis=0) for each in (lumen, outer)]) @ [1, 1j] for by in (0, 1))
-    edges = (ends - starts).conj()[:, None]
-    straddles = (edges * (starts - starts[:, None])).imag * (edges * (ends - starts[:, None])).imag < -1e-12
-    return not (straddles & straddles.T).any() and bool(points_in_poly(lumen, outer).all())
-
-
-def _named(artery: Artery, side: Side, name: Name) -> Artery:
-    """The other side's bifurcation is no origin for it."""
-    if side == artery.side:
-        return replace(artery, name=name)
-    return Artery(side, name, moved(artery.sections, -artery.sections[0].position_mm))
-
-
-def _main_line(arteries: Arteries, chosen: Artery) -> list[Artery]:
-    """What the common and the internal carotid are to be made from, in order."""
-    named = [a for name in (Name.CCA, Name.ICA) for a in arteries if (a.side, a.name) == (chosen.side, name)]
-    if chosen.name in (Name.ECA, Name.OTHER):
-        raise InputError("Set the bifurcation on a section of the common or the internal carotid.")
-    if chosen.name == Name.CAROTID and named:
-        raise InputError(f"This side already has its {named[0].name}. Rename this artery first.")
-    return named or [chosen]
-
-
-def _from_apex(external: Artery, first_internal: Section) -> Artery:
-    first = external.sections[0]
-    start_mm = first_internal.position_mm + distance_along_mm(first_internal, first)
-    return replace(external, sections=moved(external.sections, start_mm - first.position_mm), from_bifurcation=True)
+def divided(line: Sections, names: list[Name], like: list[Artery], from_bifurcation: bool) -> list[Artery]:
+    """An artery for each name. All else about it is as in the artery of that name among `like`, if there is one."""
+    earlier = {artery.name: artery for artery in like}
+    return [
+        replace(
+            earlier.get(name, Artery(like[0].side, name, ())),
+            sections=tuple(section for section, own in zip(line, names, strict=True) if own == name),
+            from_bifurcation=from_bifurcation,
+        )
+        for name in dict.fromkeys(names)
+    ]

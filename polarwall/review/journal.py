@@ -7,29 +7,31 @@ left alone is given by its index among those before. A line that a kill cut shor
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from polarwall.analysis import Edit
-from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.analysis import Edit, Grade
+from polarwall.core.artery import Artery, Section
 from polarwall.core.errors import InputError
 from polarwall.outputs.plain import built, plain
 from polarwall.review.edits import Arteries
+from polarwall.review.positions import sections_of
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
     arteries: Arteries
+    grades: tuple[Grade, ...]
     edit: Edit | None  # What led here.
     revision: str  # Names this state: a hash of the results and of every edit since.
     size: int  # Of the file, up to here.
 
 
 class Journal:
-    def __init__(self, path: Path, results: bytes, arteries: Arteries) -> None:
-        """`results` is the results.json that the edits apply to, and `arteries` are those in it."""
+    def __init__(self, path: Path, results: bytes, arteries: Arteries, grades: tuple[Grade, ...]) -> None:
+        """`results` is the results.json that the edits apply to, and the `arteries` and `grades` are those in it."""
         self.path = path
-        self.steps = [Step(arteries, None, hashlib.sha256(results).hexdigest(), 0)]
+        self.steps = [Step(arteries, grades, None, hashlib.sha256(results).hexdigest(), 0)]
         *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
         try:
             for line in lines:
@@ -46,10 +48,11 @@ class Journal:
     def last(self) -> Step:
         return self.steps[-1]
 
-    def add(self, arteries: Arteries, edit: Edit) -> None:
-        before = {section: index for index, section in enumerate(_sections(self.last.arteries))}
+    def add(self, arteries: Arteries, grades: tuple[Grade, ...], edit: Edit) -> None:
+        before = {section: index for index, section in enumerate(sections_of(self.last.arteries))}
         listed = [vars(each) | {"sections": [before.get(s, s) for s in each.sections]} for each in arteries]
-        line = json.dumps(plain({"after": self.last.revision, "edit": edit, "arteries": listed})).encode()
+        record = {"after": self.last.revision, "edit": edit, "arteries": listed, "grades": grades}
+        line = json.dumps(plain(record)).encode()
         step = self._after(line)
         self._rewrite_from(self.last.size, line + b"\n")
         self.steps.append(step)
@@ -75,21 +78,13 @@ class Journal:
             ) from error
 
     def _after(self, line: bytes) -> Step:
-        record, before = json.loads(line), _sections(self.last.arteries)
+        record, before = json.loads(line), sections_of(self.last.arteries)
         if record["after"] != self.last.revision:
             raise ValueError("made to other results")
-        arteries = tuple(
-            Artery(
-                Side(each["side"]),
-                Name(each["name"]),
-                tuple(before[s] if isinstance(s, int) else built(Section, s) for s in each["sections"]),
-                bool(each["from_bifurcation"]),
-            )
-            for each in record["arteries"]
-        )
+        arteries = []
+        for artery in record["arteries"]:
+            sections = tuple(before[s] if isinstance(s, int) else built(Section, s) for s in artery["sections"])
+            arteries.append(replace(built(Artery, artery | {"sections": []}), sections=sections))
+        grades = built(tuple[Grade, ...], record.get("grades", []))  # Version 0.1.0 had none.
         revision = hashlib.sha256(line).hexdigest()
-        return Step(arteries, built(Edit, record["edit"]), revision, self.last.size + len(line) + 1)
-
-
-def _sections(arteries: Arteries) -> list[Section]:
-    return [section for artery in arteries for section in artery.sections]
+        return Step(tuple(arteries), grades, built(Edit, record["edit"]), revision, self.last.size + len(line) + 1)

@@ -5,34 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from polarwall.core.artery import Artery, Name, Section, Side, Verdict
+from polarwall.analysis import Analysis
+from polarwall.core.artery import Name, Side, Verdict
 from polarwall.core.centreline import Centreline
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
-from polarwall.networks.engine import Networks
-from polarwall.review.edits import Arteries, Key, Outcome, exchange, look_up
-from polarwall.review.positions import check_sides, in_a_row, placed
-from polarwall.segmentation.planes import SECTIONS_APART_MM, evenly_spaced
-from polarwall.segmentation.sections import outline
-from polarwall.settings import Settings
+from polarwall.measurement.coverage import counted
+from polarwall.review.edits import Key, Outcome, exchange, look_up
+from polarwall.review.outliner import Outliner
+from polarwall.review.positions import sections_of
+from polarwall.review.rules import on_one_stretch
+from polarwall.review.splicing import parts_of, spliced
+from polarwall.segmentation.planes import SECTIONS_APART_MM
 
 CLICK_REACH_MM = 8.0  # A centre further along the artery than this from any click is marked as interpolated.
-
-
-@dataclass(frozen=True, eq=False)
-class Outliner:
-    scan: Scan  # As `pipeline.prepare` gives it.
-    networks: Networks
-    settings: Settings
-
-    def sections(self, line: Centreline) -> list[Section]:
-        arteries = outline(line, self.scan, self.networks, self.settings)
-        return [section for artery in arteries for section in artery.sections]
-
-    def check_inside(self, points_mm: Array) -> None:
-        if points_mm.ndim != 2 or points_mm.shape[1] != 3 or not self.scan.grid.contains(points_mm).all():
-            raise InputError("Each centre must be a point inside the scan.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,35 +29,29 @@ class MoveCentre:
     section: Key
     centre_mm: Array
 
-    def apply(self, arteries: Arteries, outliner: Outliner) -> Outcome:
-        artery, old = look_up(arteries, self.section)
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        artery, old = look_up(analysis.arteries, self.section)
         outliner.check_inside(self.centre_mm[None])
         centre = self.centre_mm - old.normal * ((self.centre_mm - old.centre_mm) @ old.normal)
         points = centre + np.outer([-1, 0, 1], old.direction * old.length_mm)
-        _, found, _ = outliner.sections(Centreline(artery.side, points, (artery.name,) * 3, np.ones(3)))
+        _, found, _ = outliner.at_points(Centreline(artery.side, points, (artery.name,) * 3, np.ones(3)))
         kept = {name: getattr(old, name) for name in ("position_mm", "length_mm", "direction")}
-        return exchange(arteries, {old: replace(found, **kept, verdict=Verdict.EDITED)}, "moved a centre")
+        return exchange(analysis.arteries, {old: replace(found, **kept, verdict=Verdict.EDITED)}, "moved a centre")
 
 
 @dataclass(frozen=True, eq=False)
 class AddArtery:
-    """Outlines it from the lowest click to the highest. An artery that has this name keeps its sections beyond them."""
+    """Outlines it from the lowest click to the highest."""
 
     side: Side
     name: Name
     centres_mm: Array  # [click, 3], in any order.
+    discard: bool = False  # Whether the reader has agreed to lose corrected contours.
 
-    def apply(self, arteries: Arteries, outliner: Outliner) -> Outcome:
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
         outliner.check_inside(self.centres_mm)
-        scan = outliner.scan
-        new = outliner.sections(evenly_spaced(self._line(scan), scan, outliner.settings.plane))
-        others = tuple(each for each in arteries if (each.side, each.name) != (self.side, self.name))
-        old = [section for each in arteries if each not in others for section in each.sections]
-        below, above = _beyond(old, new, scan)
-        sections, from_bifurcation = placed(self.side, in_a_row([below, new, above]), arteries)
-        added = (*others, Artery(self.side, self.name, sections, from_bifurcation))
-        check_sides(added)
-        return Outcome(added, "added", sections[len(below) : len(below) + len(new)])
+        new = outliner.along(self._line(outliner.scan))
+        return spliced(analysis.arteries, self.side, self.name, new, outliner.scan, self.discard)
 
     def _line(self, scan: Scan) -> Centreline:
         """A point in each slice of a stack, and about 1 mm apart in a 3D scan."""
@@ -86,11 +67,23 @@ class AddArtery:
         return Centreline(self.side, points, (self.name,) * len(points), seen.astype(float))
 
 
-def _beyond(old: list[Section], new: list[Section], scan: Scan) -> tuple[list[Section], list[Section]]:
-    """The old sections before the artery first reaches the level of the new ones, and after it last leaves it."""
-    up = scan.grid.axes[scan.slice_axis or 0]
-    low = (new[0].centre_mm - new[0].direction * new[0].length_mm / 2) @ up
-    high = (new[-1].centre_mm + new[-1].direction * new[-1].length_mm / 2) @ up
-    heights = np.array([section.centre_mm @ up for section in old])
-    below, above = np.cumprod(heights < low).sum(), np.cumprod(heights[::-1] > high).sum()
-    return old[:below], old[len(old) - above :]
+@dataclass(frozen=True, eq=False)
+class RepairTrack:
+    """Follows the clicked lumen both ways, until it meets the artery's own sections again or is lost."""
+
+    side: Side
+    name: Name
+    centre_mm: Array
+    discard: bool = False
+
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        outliner.check_inside(self.centre_mm[None])
+        followed = outliner.along(outliner.follow(self.centre_mm, self.side, self.name))
+        clicked = int(np.argmin([np.linalg.norm(each.centre_mm - self.centre_mm) for each in followed]))
+        own = counted(sections_of(parts_of(analysis.arteries, self.side, self.name)))
+        met = np.flatnonzero(on_one_stretch(followed, own).any(axis=1))
+        if clicked in met:
+            raise InputError("The artery already runs through this lumen. Click in a slice where it has left it.")
+        start, stop = met[met < clicked].max(initial=-1) + 1, met[met > clicked].min(initial=len(followed))
+        outcome = spliced(analysis.arteries, self.side, self.name, followed[start:stop], outliner.scan, self.discard)
+        return replace(outcome, action="repaired a track")

@@ -1,25 +1,35 @@
-"""Keeps positions and sides consistent when a reader joins, splits or renames arteries."""
+"""Keeps positions consistent when a reader joins, splits or renames arteries."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from polarwall.core.artery import Artery, Section, Side, without_rejected
-from polarwall.core.errors import InputError
+from polarwall.core.artery import Artery, Name, Section, Side
 
 Sections = tuple[Section, ...]
 
+MAIN_LINE = (Name.CCA, Name.CAROTID, Name.ICA)  # The parts of a side's main artery, towards the head.
 
-def moved(sections: Sequence[Section], by_mm: float) -> Sections:
+
+def sections_of(arteries: Sequence[Artery]) -> Sections:
+    return tuple(section for artery in arteries for section in artery.sections)
+
+
+def main_line(arteries: Sequence[Artery], side: Side) -> list[Artery]:
+    return [artery for name in MAIN_LINE for artery in arteries if (artery.side, artery.name) == (side, name)]
+
+
+def shifted(sections: Sequence[Section], by_mm: float) -> Sections:
     """The same sections, with other positions."""
     return tuple(replace(each, position_mm=each.position_mm + by_mm) if by_mm else each for each in sections)
 
 
 def distance_along_mm(start: Section, end: Section) -> float:
-    """Negative if `end` lies towards the heart."""
-    return float((end.centre_mm - start.centre_mm) @ start.direction)
+    """From the plane of `start` to the centre of `end`, along the artery. Negative if `end` lies towards the heart."""
+    return float((end.centre_mm - start.centre_mm) @ start.normal / (start.direction @ start.normal))
 
 
 def in_a_row(pieces: Sequence[Sequence[Section]]) -> Sections:
@@ -29,28 +39,28 @@ def in_a_row(pieces: Sequence[Sequence[Section]]) -> Sections:
         by_mm = 0.0
         if row:
             last, first = row[-1], piece[0]
-            apart_mm = max(distance_along_mm(last, first), (last.length_mm + first.length_mm) / 2)
+            apart_mm = max(distance_along_mm(last, first), (last.length_mm + first.length_mm) / 4)
             by_mm = last.position_mm + apart_mm - first.position_mm
-        row += moved(piece, by_mm)
+        row += shifted(piece, by_mm)
     return row
+
+
+def joined(parts: Sequence[Artery]) -> Sections:
+    """The parts of one line as a row. If they are all measured from the bifurcation, they keep their positions."""
+    in_order = all(below.sections[-1].position_mm < above.sections[0].position_mm for below, above in pairwise(parts))
+    if in_order and all(part.from_bifurcation for part in parts):
+        return sections_of(parts)
+    return in_a_row([part.sections for part in parts])
 
 
 def placed(side: Side, row: Sections, arteries: Sequence[Artery]) -> tuple[Sections, bool]:
     """`row` measured from that side's bifurcation if `arteries` show it, or else from its start; and which it is."""
-    known = [each for artery in arteries if artery.side == side and artery.from_bifurcation for each in artery.sections]
+    known = sections_of([artery for artery in arteries if artery.side == side and artery.from_bifurcation])
     if not known:
-        return moved(row, -row[0].position_mm), False
-
-    def remoteness(pair: tuple[Section, Section]) -> tuple[float, float]:
-        return float(np.linalg.norm(pair[0].centre_mm - pair[1].centre_mm)), abs(pair[0].position_mm)
-
-    reference, own = min(product(known, row), key=remoteness)
-    return moved(row, reference.position_mm + distance_along_mm(reference, own) - own.position_mm), True
-
-
-def check_sides(arteries: Sequence[Artery]) -> None:
-    """Each artery must lie on its own side of the other side's."""
-    across = {a: np.median([each.centre_mm[0] for each in a.sections]) for a in without_rejected(arteries)}
-    right, left = ([x for artery, x in across.items() if artery.side == side] for side in Side)
-    if right and left and min(left) < max(right):
-        raise InputError("That would put a left artery on the patient's right of a right one. Check the side.")
+        return shifted(row, -row[0].position_mm), False
+    apart_mm = cdist([each.centre_mm for each in known], [each.centre_mm for each in row])
+    # Of the pairs that lie together, the one nearest to the bifurcation has gathered the least error on its way there.
+    remoteness_mm = apart_mm + 0.5 * np.abs([[each.position_mm] for each in known])
+    known_index, own_index = np.unravel_index(remoteness_mm.argmin(), apart_mm.shape)
+    reference, own = known[known_index], row[own_index]
+    return shifted(row, reference.position_mm + distance_along_mm(reference, own) - own.position_mm), True

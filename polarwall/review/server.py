@@ -15,26 +15,33 @@ from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
+from polarwall.analysis import ImageQuality
 from polarwall.core.errors import InputError
-from polarwall.outputs.plain import built
-from polarwall.review.edits import Drag, Judge, MoveBifurcation, Rename
-from polarwall.review.outlining import AddArtery, MoveCentre
+from polarwall.outputs.plain import built, plain
+from polarwall.review.dragging import Drag, Stroke
+from polarwall.review.edits import GradeSide, Judge, MoveBifurcation, Rename
+from polarwall.review.outlining import AddArtery, MoveCentre, RepairTrack
 from polarwall.review.session import OutOfDateError, Session
+from polarwall.review.splicing import NeedsConsentError
 from polarwall.web.report import study_of, viewer_html
 from polarwall.web.report.numbers import numbers_html
 from polarwall.web.report.pictures import neck_pictures, picture_name
 
 LOOPBACK = "127.0.0.1"
-MAX_REQUEST_BYTES = 200_000
+MAX_REQUEST_BYTES = 2_000_000  # A move of every section of a long artery takes a fifth of this.
 NECK_PIXEL_MM, NECK_SLICES = 0.6, 60  # Of the whole scan, since a missed artery may lie anywhere in it.
 EDITS = {
     "drag": Drag,
+    "stroke": Stroke,
     "judge": Judge,
+    "grade": GradeSide,
     "rename": Rename,
     "bifurcation": MoveBifurcation,
     "centre": MoveCentre,
     "add": AddArtery,
+    "repair": RepairTrack,
 }
+STATUSES = {OutOfDateError: 409, NeedsConsentError: 428}
 HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -72,7 +79,8 @@ def make_app(session: Session, token: str, on_finish: Callable[[], object]) -> F
     @app.get("/")
     def page() -> str:
         with one_at_a_time:
-            return viewer_html("review/assets/review.html", session.analysis, neck=neck, **_standing(session))
+            fixed = {"neck": neck, "qualities": list(ImageQuality), "is_3d": session.before.scan.slice_axis is None}
+            return viewer_html("review/assets/review.html", session.analysis, **fixed, **_standing(session))
 
     @app.post("/edit/<kind>")
     def edit(kind: str) -> Response:
@@ -94,7 +102,7 @@ def make_app(session: Session, token: str, on_finish: Callable[[], object]) -> F
 
     def change(act: Callable[[str], None]) -> Response:
         with one_at_a_time:
-            sent = {picture_name(section) for artery in session.analysis.arteries for section in artery.sections}
+            sent = {picture_name(section) for artery in session.journal.last.arteries for section in artery.sections}
             act(request.args.get("revision", ""))
             analysis = session.analysis
             return jsonify(study=study_of(analysis, sent), numbers=numbers_html(analysis), **_standing(session))
@@ -103,8 +111,12 @@ def make_app(session: Session, token: str, on_finish: Callable[[], object]) -> F
 
 
 def _standing(session: Session) -> dict[str, Any]:
-    edits = [{"action": each.action, "centre": each.sections[0].centre_mm} for each in session.edits]
-    return {"revision": session.journal.last.revision, "reader": session.reader, "edits": edits}
+    edits = [
+        {"action": each.action, "centre": each.sections[0].centre_mm if each.sections else None}
+        for each in session.edits
+    ]
+    last = session.journal.last
+    return {"revision": last.revision, "reader": session.reader, "edits": edits, "grades": plain(last.grades)}
 
 
 def _guard(app: Flask, token: str) -> None:
@@ -122,7 +134,7 @@ def _guard(app: Flask, token: str) -> None:
 
     @app.errorhandler(InputError)
     def refused(error: InputError) -> tuple[Response, int]:
-        return jsonify(error=str(error)), 409 if isinstance(error, OutOfDateError) else 422
+        return jsonify(error=str(error)), STATUSES.get(type(error), 422)
 
     @app.errorhandler(HTTPException)
     def failed(error: HTTPException) -> tuple[Response, int]:

@@ -1,31 +1,33 @@
 """One reader's review of one folder of results."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from polarwall import pipeline
-from polarwall.analysis import Analysis, Edit, Place, Review
+from polarwall.analysis import Analysis, Edit, Review
 from polarwall.core.artery import without_rejected
 from polarwall.core.errors import InputError
 from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
 from polarwall.outputs import files_of
+from polarwall.outputs.checksum import checksum_of
 from polarwall.outputs.destination import JOURNAL, RESULTS, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.outputs.succession import instances_of
-from polarwall.review.edits import Drag, Judge, MoveBifurcation, Outcome, Rename
+from polarwall.outputs.tables import results_json
+from polarwall.review.cautions import warnings_after
+from polarwall.review.edits import Request
 from polarwall.review.journal import Journal
-from polarwall.review.outlining import AddArtery, MoveCentre, Outliner
+from polarwall.review.outliner import Outliner
+from polarwall.review.record import now, record_of
+from polarwall.review.rules import check_rules
 from polarwall.web.report.tracks import in_order
 
 LOCK = ".polarwall-review.lock"
-Request = Drag | Judge | Rename | MoveBifurcation | MoveCentre | AddArtery
 
 
 class OutOfDateError(InputError):
@@ -36,22 +38,19 @@ class Session:
     """Every change names the revision that its reader saw. Not for several threads at once."""
 
     def __init__(self, folder: Path, scan: Scan, networks: Networks, reader: str) -> None:
-        self.folder, self.networks, self.reader = folder, networks, reader
+        self.folder, self.reader = folder, reader
         self.before = read_results(folder).analysis(scan)
         self.results = (folder / RESULTS).read_bytes()
-        self.journal = Journal(folder / JOURNAL, self.results, self.before.arteries)
+        earlier = self.before.review
+        self.automatic = earlier.automatic if earlier else self.before.arteries
+        self.journal = Journal(folder / JOURNAL, self.results, self.before.arteries, earlier.grades if earlier else ())
+        self.outliner = Outliner(self.before, networks)
         self.finished: Analysis | None = None
 
     @property
     def analysis(self) -> Analysis:
-        """With every edit so far."""
-        before, arteries = self.before, self.journal.last.arteries
-        old, new = (
-            list(pipeline.warnings_of(before.scan, without_rejected(each), searched=True))
-            for each in (before.arteries, arteries)
-        )
-        standing = [text for text in before.warnings if text in new or text not in old]
-        return replace(before, arteries=arteries, warnings=(*standing, *(text for text in new if text not in old)))
+        """With every edit so far, as it would be if the reader finished now."""
+        return self._with(self._review())
 
     @property
     def edits(self) -> list[Edit]:
@@ -59,13 +58,14 @@ class Session:
 
     def edit(self, revision: str, request: Request) -> None:
         self._check(revision)
-        arteries = self.journal.last.arteries
-        if isinstance(request, MoveCentre | AddArtery):
-            outcome = request.apply(arteries, self._outliner)
-        else:
-            outcome = request.apply(arteries)
-        if outcome.sections:
-            self.journal.add(in_order(outcome.arteries), Edit(self.reader, _now(), outcome.action, _places(outcome)))
+        last = self.journal.last
+        outcome = request.apply(self.analysis, self.outliner)
+        grades = last.grades
+        if outcome.grade and outcome.grade not in grades:
+            grades = (*(each for each in grades if each.side != outcome.grade.side), outcome.grade)
+        if outcome.sections or grades != last.grades:
+            check_rules(outcome.arteries, last.arteries, grades)
+            self.journal.add(in_order(outcome.arteries), grades, record_of(self.reader, last.arteries, outcome))
 
     def undo(self, revision: str) -> None:
         self._check(revision)
@@ -75,19 +75,31 @@ class Session:
     def finish(self, revision: str) -> None:
         """Rewrite every output. The journal leaves the folder in the same step."""
         self._check(revision)
-        before, earlier = self.before, self.before.review
-        had_dicom = before.scan.source.images and without_rejected(before.arteries)
-        predecessors = instances_of(before.scan.source, self.results.decode()) if had_dicom else ()
-        review = Review(
-            self.reader,
-            _now(),
-            edits=(*(earlier.edits if earlier else ()), *self.edits),
-            predecessors=predecessors or (earlier.predecessors if earlier else ()),
-            automatic=earlier.automatic if earlier else before.arteries,
-        )
-        reviewed = replace(self.analysis, review=review)
+        check_rules(self.journal.last.arteries, self.automatic)  # Version 0.1.0 let edits break them.
+        review, source = self._review(), self.before.scan.source
+        if source.images and without_rejected(self.before.arteries):
+            review = replace(review, predecessors=instances_of(source, self.results.decode()))
+        checksum = checksum_of(json.loads(results_json(self._with(review))))
+        reviewed = self._with(replace(review, checksum=checksum))
         result_folder(self.folder).publish(files_of(reviewed), lambda: self._check(revision))
         self.finished = reviewed
+
+    def _review(self) -> Review:
+        earlier = self.before.review
+        return Review(
+            self.reader,
+            now(),
+            edits=(*(earlier.edits if earlier else ()), *self.edits),
+            predecessors=earlier.predecessors if earlier else (),
+            automatic=self.automatic,
+            earlier_sign_offs=earlier.sign_offs if earlier else (),
+            grades=self.journal.last.grades,
+        )
+
+    def _with(self, review: Review) -> Analysis:
+        arteries = self.journal.last.arteries
+        warnings = warnings_after(self.before, arteries, review.grades)
+        return replace(self.before, arteries=arteries, warnings=warnings, review=review)
 
     def _check(self, revision: str) -> None:
         if self.finished:
@@ -97,12 +109,6 @@ class Session:
         results = self.folder / RESULTS
         if not results.is_file() or results.read_bytes() != self.results:
             raise OutOfDateError("The results were replaced since this review began. Run `polarwall review` again.")
-
-    @cached_property
-    def _outliner(self) -> Outliner:
-        if self.networks.weights.sha256 != self.before.weights.sha256:
-            raise InputError("These results were made with other weights. Run `polarwall review` with their --bundle.")
-        return Outliner(pipeline.prepare(self.before.scan), self.networks, self.before.settings)
 
 
 @contextmanager
@@ -118,17 +124,3 @@ def sole_use(folder: Path) -> Iterator[None]:
     finally:
         with suppress(OSError):
             (folder / LOCK).unlink()
-
-
-def _now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
-
-
-def _places(outcome: Outcome) -> tuple[Place, ...]:
-    changed = set(outcome.sections)
-    return tuple(
-        Place(artery.side, artery.name, section.position_mm, tuple(section.centre_mm))
-        for artery in outcome.arteries
-        for section in artery.sections
-        if section in changed
-    )

@@ -14,7 +14,7 @@ from polarwall.networks.engine import load_networks
 from polarwall.outputs.saved import read_results
 
 require("flask", "filelock")
-from reviews import Tab, column, rows_in  # noqa: E402
+from reviews import Tab, column, forked, rows_in  # noqa: E402
 
 SCAN = neck_scan()
 SPACINGS_MM = {"stack": (2.0, 0.4, 0.45), "3d": (0.6, 0.5, 0.55)}
@@ -75,13 +75,16 @@ def test_rejected_sections_stay_in_the_table_but_leave_the_labels_and_the_summar
     assert results["warnings"] == ["A warning.", "No left carotid was found."]
 
 
-def test_renaming_to_a_name_that_is_taken_swaps_the_two(tab, tmp_path):
-    tab.post("edit/rename", section=(2, 0), side="left", name="ECA")
-    tab.post("edit/rename", section=(0, 0), side="right", name="ICA")
-    assert "Check the side" in tab.post("edit/rename", 422, section=(2, 0), side="right", name="CCA")
+def test_renaming_to_a_name_that_is_taken_swaps_the_two(tmp_path):
+    forked(SCAN).save(tmp_path)
+    tab = Tab.of(tmp_path, SCAN)
+    tab.post("edit/rename", section=(3, 0), side="left", name="ECA")
+    tab.post("edit/rename", section=(2, 0), side="right", name="ICA")
+    assert "Check the side" in tab.post("edit/rename", 422, section=(3, 0), side="right", name="CCA")
+    assert "may not begin below" in tab.post("edit/rename", 422, section=(0, 0), side="right", name="ICA")
     rows = finished(tab, tmp_path)
-    assert names(rows) == [("right", "CCA", 6), ("right", "ICA", 6), ("left", "ECA", 10)]
-    assert rows[1]["needs_review"] == "true"
+    assert names(rows) == [("right", "CCA", 6), ("right", "ICA", 6), ("right", "ECA", 6), ("left", "ECA", 12)]
+    assert [row["needs_review"] for row in (rows[7], rows[13])] == ["false", "true"]
 
 
 @pytest.mark.parametrize(("key", "common"), [((0, 4), 4), ((1, 3), 9), ((0, 0), 0)])

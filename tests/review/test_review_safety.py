@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ import pytest
 from programs import dicom_errors
 from pydicom import dcmread
 from runs import files_in, require, results_in
-from studies import OUTER_MM, analysis_of, classic, neck_scan, store
+from studies import LUMEN_MM, OUTER_MM, analysis_of, classic, neck_scan, store
 
 from polarwall import InputError, read
 from polarwall.core.artery import Verdict
@@ -42,7 +43,7 @@ def test_each_review_is_on_record_and_its_dicom_points_to_the_one_before(tmp_pat
     for index, reader in enumerate(["First^Reader", "Zoë <b>Second</b>"]):
         old_seg, old_sr, old_overlay = dicom_in(out)
         tab = Tab.of(out, scan, reader)
-        tab.drag((1, index), outer_mm=1)
+        tab.drag((1, 1 - index), outer_mm=1)
         tab.post("finish")
         seg, sr, overlay = dicom_in(out)
         assert len({each.SeriesInstanceUID for each in (seg, sr, overlay, old_seg, old_sr, old_overlay)}) == 6
@@ -58,12 +59,41 @@ def test_each_review_is_on_record_and_its_dicom_points_to_the_one_before(tmp_pat
 
     review = read_results(out).review
     record = [(edit.reader, [(each.artery, each.position_mm) for each in edit.sections]) for edit in review.edits]
-    assert record == [("First^Reader", [("ICA", 0)]), (reader, [("ICA", 2)])]
+    assert record == [("First^Reader", [("ICA", 2)]), (reader, [("ICA", 0)])]
     assert all(began <= datetime.fromisoformat(each.time) <= datetime.now(UTC) for each in (review, *review.edits))
     for section in review.automatic[1].sections:
         assert section.verdict == Verdict.UNREVIEWED
         assert np.linalg.norm(section.outer_mm - section.centre_mm, axis=1) == pytest.approx(OUTER_MM, abs=1e-3)
     assert not [error for name in ("seg", "sr", "overlay001") for error in dicom_errors(out / f"dicom/{name}.dcm")]
+
+
+def test_an_edit_is_on_record_with_its_sections_before_and_after(tab, tmp_path):
+    tab.drag((0, 2), outer_mm=1)
+    tab.post("finish")
+    (edit,) = read_results(tmp_path).review.edits
+    (before,), (after,) = edit.before, edit.sections
+    assert (before.verdict, after.verdict) == (Verdict.UNREVIEWED, Verdict.EDITED)
+    expected = [np.pi * (radius_mm**2 - LUMEN_MM**2) for radius_mm in (OUTER_MM, OUTER_MM + 1)]
+    assert [before.wall_area_mm2, after.wall_area_mm2] == pytest.approx(expected, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda results: results["arteries"][0]["summary"].update(wall_volume_mm3=1.0),
+        lambda results: results["review"].update(reader="Another"),
+        lambda results: results["review"].pop("checksum"),
+    ],
+)
+def test_a_finished_result_may_be_laid_out_anew_but_not_altered(tab, tmp_path, alter):
+    tab.post("finish")
+    results = results_in(tmp_path)
+    (tmp_path / "results.json").write_text(json.dumps(results, indent=1, sort_keys=True))
+    assert read_results(tmp_path).review.reader == "A Reader"
+    alter(results)
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    with pytest.raises(InputError, match="altered after its review"):
+        Tab.of(tmp_path, SCAN)
 
 
 def test_a_second_tab_cannot_overwrite_the_first(tab, tmp_path):
@@ -170,7 +200,7 @@ def test_no_file_is_served(tab, route):
         ("edit/judge", {"sections": [(0, 0)]}, 400),
         ("edit/judge", {"sections": [(0, -1)], "accept": True}, 422),
         ("edit/judge", {"sections": [(9, 0)], "accept": True}, 422),
-        ("edit/judge", {"sections": [(0, 0)] * 50_000, "accept": True}, 413),
+        ("edit/judge", {"sections": [(0, 0)] * 300_000, "accept": True}, 413),
         ("edit/rename", {"section": (0, 0), "side": "right", "name": "<b>"}, 400),
         ("edit/drag", {"section": (0, 0), "lumen_moves_mm": [[0, 0]], "outer_moves_mm": [[0, 0]]}, 422),
         ("edit/centre", {"section": (0, 0), "centre_mm": [0, None, 0]}, 400),

@@ -3,13 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import chromium, on_screen, opened
+from browsing import TABLET, chromium, crowded, on_screen, opened
 from runs import require
 from studies import PATIENT, WEIGHTS, analysis_of, classic, neck_scan, oblique_scan, store, tube, turned
 
 from polarwall import Analysis, Scan, Settings, read
 from polarwall.core.artery import Name, Reason, Side, Verdict
 from polarwall.core.geometry import BACK, HEAD, LEFT
+from polarwall.outputs.saved import read_results
 
 require("playwright")
 from playwright.sync_api import expect  # noqa: E402
@@ -147,6 +148,36 @@ def test_every_artery_is_printed(browser, report):
         expect(page.locator(".track h2:visible")).to_have_text(["Right CCA–ICA", "Left ECA"])
         expect(page.locator(".track image:visible")).to_have_count(4)
         expect(page.locator("#viewer")).to_be_hidden()
+
+
+def test_a_finger_on_the_section_scrolls_the_page_and_leaves_the_window_alone(browser, report):
+    with opened(browser, report, viewport=TABLET, has_touch=True) as page:
+        page.locator("#section").scroll_into_view_if_needed()
+        levels, scrolled = page.inner_text("#levels"), page.evaluate("scrollY")
+        x, y = on_screen(page, "#section", 0, 0)
+        finger = page.context.new_cdp_session(page)
+        for kind, down in (("touchStart", 0), *(("touchMove", down) for down in range(30, 151, 30)), ("touchEnd", 150)):
+            finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y + down}]})
+        page.wait_for_function("(before) => scrollY < before - 50", arg=scrolled)
+        assert page.inner_text("#levels") == levels
+
+
+def test_no_labels_run_together_on_a_tablet(browser, report):
+    with opened(browser, report, viewport=TABLET) as page:
+        assert not crowded(page, "#measures dt, #measures dd, #viewer button, #tabs button, th, td, header .chip")
+
+
+def test_a_report_says_which_study_it_is_and_leads_back_to_its_cohort(browser, tmp_path):
+    (tmp_path / "index.html").write_text("<title>The cohort</title>")
+    with opened(browser, report_of(neck(), tmp_path / "studies" / "Zoë_2")) as page:
+        expect(page.locator("h1")).to_have_text("Zoë_2 · Carotid wall report")
+        assert page.locator("#cohort:visible").evaluate("link => link.href") == (tmp_path / "index.html").as_uri()
+    with opened(browser, report_of(replace(neck(), label=MARKUP), tmp_path / "alone")) as page:
+        expect(page.locator("h1")).to_have_text(f"{MARKUP} · Carotid wall report")
+        expect(page.locator("#cohort")).to_be_hidden()
+        explained = page.inner_text("#marks").lower()
+        assert not [each for each in (*Reason, *Verdict) if each not in explained and each != Verdict.UNREVIEWED]
+    assert read_results(tmp_path / "alone").label == MARKUP
 
 
 def test_a_coarse_scan_shows_no_number_of_the_wall(browser, tmp_path):

@@ -1,58 +1,86 @@
 // The review's buttons. Marked sections come first: the page opens on one, and a verdict leads on to the next.
 
+const isPressed = (selector) => find(selector).ariaPressed === "true";
 const saver = new Saver(viewer);
-const isCentring = () => find("#centre").ariaPressed === "true";
-const edit = (kind, fields, point = viewer.section.centre) => saver.send(`edit/${kind}`, fields, point);
+const dragging = new Dragging(viewer, saver);
+
+/** An edit of the section that is shown now, even if its turn comes later. */
+function editSection(kind, fields = {}) {
+  const { section } = viewer;
+  return saver.send(`edit/${kind}`, (saved) => ({ section: saved(section).key, ...fields }));
+}
 
 function setCentring(on) {
   find("#centre").ariaPressed = String(on);
   find("#section").classList.toggle("centring", on);
 }
 
-async function judge(accept) {
+function judge(accept, click) {
+  if (click.detail > 1) return; // The second of a double click would judge the next section unseen.
   const { selection, section } = viewer;
   const wasMarked = selection.some((each) => each.needs_review) || section.review_reason;
-  if (!(await edit("judge", { sections: selection.map((each) => each.key), accept }))) return;
-  if (wasMarked && viewer.nextMarked()) viewer.go(viewer.nextMarked());
-  else if (selection.length === 1) viewer.step(1);
+  const changed = selection.filter(({ verdict }) => verdict === "unreviewed" || (verdict === "rejected") === accept);
+  if (changed.length) saver.send("edit/judge", (saved) => ({ sections: changed.map((each) => saved(each).key), accept }));
+  for (const each of changed) Object.assign(each, { verdict: accept ? "accepted" : "rejected", needs_review: false });
+  const next = selection.length === 1 ? section.track.sections[section.index + 1] : undefined;
+  viewer.go((wasMarked && viewer.nextMarked()) || next || section);
 }
 
-async function rename() {
-  const { section } = viewer;
-  find("#renaming [name=side]").value = section.side;
-  find("#renaming [name=name]").value = section.artery;
-  const naming = await ask(find("#renaming"));
-  if (naming) edit("rename", { section: section.key, ...naming });
+function undo() {
+  const { centre } = saver.edits.at(-1);
+  if (centre) viewer.go(viewer.nearest(centre));
+  saver.send("undo");
 }
 
-async function finish() {
+function rename() {
+  const { elements } = find("#renaming form");
+  elements.side.value = viewer.section.side;
+  elements.name.value = viewer.section.artery;
+  ask(find("#renaming"), (naming) => editSection("rename", naming));
+}
+
+function grade(side) {
+  const { elements } = find("#grading form");
+  const earlier = saver.saved.grades.find((each) => each.side === side);
+  find("#grading h2 span").textContent = side;
+  elements.quality.value = earlier?.quality ?? "";
+  elements.reason.value = earlier?.reason ?? "";
+  ask(find("#grading"), (fields) => saver.send("edit/grade", () => ({ side, ...fields })));
+}
+
+function finish() {
   const marked = d3.sum(viewer.sections, (section) => section.needs_review);
   find("#unchecked").hidden = !marked;
-  find("#unchecked").textContent = `▲ Marked sections without a verdict stay marked: ${marked}.`;
-  if (await ask(find("#finishing"))) saver.send("finish", {}, viewer.section?.centre);
+  find("#unchecked span").textContent = counted(marked, "marked section");
+  ask(find("#finishing"), () => saver.send("finish"));
 }
 
 function moveCentre(event) {
-  if (!isCentring() || event.button) return;
+  if (!isPressed("#centre") || event.button) return;
   event.stopImmediatePropagation();
   setCentring(false);
-  const centre_mm = inPatient(viewer.section, pointIn(find("#section"), event));
-  edit("centre", { section: viewer.section.key, centre_mm }, centre_mm);
+  editSection("centre", { centre_mm: inPatient(viewer.section, pointIn(find("#section"), event)) });
 }
 
 const ACTIONS = {
-  accept: () => judge(true),
-  reject: () => judge(false),
-  centre: () => setCentring(!isCentring()),
-  bifurcation: () => edit("bifurcation", { section: viewer.section.key }),
-  undo: () => saver.send("undo", {}, saver.edits.at(-1).centre),
+  accept: (click) => judge(true, click),
+  reject: (click) => judge(false, click),
+  centre: () => setCentring(!isPressed("#centre")),
+  spread: () => (find("#spread").ariaPressed = String(!isPressed("#spread"))),
+  "lumen-in": () => dragging.nudge("lumen", -1),
+  "lumen-out": () => dragging.nudge("lumen", 1),
+  "outer-in": () => dragging.nudge("outer", -1),
+  "outer-out": () => dragging.nudge("outer", 1),
+  bifurcation: () => editSection("bifurcation"),
+  "grade-right": () => grade("right"),
+  "grade-left": () => grade("left"),
+  undo,
   rename,
   finish,
 };
 for (const [id, act] of Object.entries(ACTIONS)) find(`#${id}`).addEventListener("click", act);
 document.addEventListener("keydown", ({ key }) => key === "Escape" && setCentring(false));
 document.addEventListener("pointerdown", ({ target }) => target.closest("#refusal") || (find("#refusal").hidden = true));
-connectDragging(viewer, saver, isCentring);
 find("#section").addEventListener("pointerdown", moveCentre, { capture: true });
 connectAdding(viewer, saver);
 viewer.go(viewer.sections.find((section) => section.needs_review));

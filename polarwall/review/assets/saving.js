@@ -1,60 +1,128 @@
-// Sends one change at a time, and shows only what the server has saved.
+// Sends the reader's changes one after another. The page shows each at once, and the saved study when none is left.
 
 const OUT_OF_DATE = 409;
+const NEEDS_CONSENT = 428;
 const NO_ANSWER = "polarwall is not answering. Your earlier edits are safe: run `polarwall review` again to go on.";
+const REPLACED = "That section was replaced while an earlier edit was being saved.";
 
 class Saver {
-  revision = DATA.revision;
-  edits = DATA.edits;
+  saved = DATA; // The server's last word: its study, revision, edits and grades.
   finished = false;
+  #waiting = []; // The first is on its way.
+  #working = false;
+  #lastWasRefused = false;
 
   constructor(viewer) {
     this.viewer = viewer;
     this.#showStanding();
+    addEventListener("beforeunload", (event) => this.#waiting.length && event.preventDefault());
   }
 
-  get ready() {
-    return !this.finished && document.body.ariaBusy !== "true";
+  /** The edits that Undo would take back, saved or not, each with its `action` and the `centre` of its section. */
+  get edits() {
+    const edits = [...this.saved.edits];
+    for (const change of this.#waiting) change.route === "undo" ? edits.pop() : edits.push(change);
+    return edits;
   }
 
-  /** Gives whether it was saved. The viewer then shows the section nearest to `point`. */
-  async send(route, body, point) {
-    if (!this.ready) return false;
-    document.body.ariaBusy = "true";
-    find("#saving").textContent = "Saving…";
-    const { reply, error, status } = await this.#ask(route, body);
-    if (reply) {
-      Object.assign(this, { revision: reply.revision, edits: reply.edits, finished: route === "finish" });
-      find("#numbers").innerHTML = reply.numbers; // The server's template has escaped every value in it.
-      this.viewer.load(reply.study, point);
-    } else {
-      this.viewer.draw();
+  /**
+   * Gives the status of the server's answer. `bodyOf` is asked when the change's turn has come, and is given a function
+   * from a section that the reader saw to that section as it is saved by then. With `goTo`, the viewer then goes there.
+   */
+  send(route, bodyOf = () => ({}), { centre = this.viewer.section?.centre, goTo } = {}) {
+    return new Promise((answer) => {
+      this.#waiting.push({ route, bodyOf, centre, goTo, answer, action: "the last edit" });
+      this.#showStanding();
+      if (!this.#working) this.#work();
+    });
+  }
+
+  /** Adds a button to the refusal that is shown. */
+  offer(text, act) {
+    d3.select("#refusal span").append("button").attr("type", "button").text(text).on("click", act);
+  }
+
+  async #work() {
+    this.#working = true;
+    while (this.#waiting.length) {
+      const change = this.#waiting[0];
+      const { reply, error, status } = await this.#ask(change);
+      const [, ...abandoned] = this.#waiting.splice(0, reply ? 1 : Infinity); // They may have built on a refused one.
+      this.#lastWasRefused = !reply;
+      if (reply) {
+        takePictures(reply.study);
+        Object.assign(this, { saved: reply, finished: change.route === "finish" });
+      } else {
+        this.#refuse(error, status, abandoned.length);
+      }
+      await gestureEnded(); // Or the section would change under the pointer.
+      if (!this.#waiting.length) {
+        if (this.saved.numbers) find("#numbers").innerHTML = this.saved.numbers; // Its template has escaped every value.
+        this.viewer.load(this.saved.study, reply ? change.goTo : abandoned.length ? change.centre : undefined);
+      }
+      this.#showStanding();
+      for (const each of [change, ...abandoned]) each.answer(status);
     }
-    this.#showStanding(error, status);
-    document.body.ariaBusy = "false";
-    return Boolean(reply);
+    this.#working = false;
   }
 
-  async #ask(route, body) {
+  async #ask({ route, bodyOf }) {
+    const sections = loadTracks(this.saved.study).flatMap((track) => track.sections);
+    let isReplaced = false;
+    const body = bodyOf((seen) => counterpart(seen, sections) ?? ((isReplaced = true), seen));
+    if (isReplaced) return { error: REPLACED };
     const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
     try {
-      const response = await fetch(`/${route}${location.search}&revision=${this.revision}`, request);
+      const response = await fetch(`${route}${location.search}&revision=${this.saved.revision}`, request);
       const reply = await response.json();
-      return response.ok ? { reply } : { error: reply.error, status: response.status };
+      return { status: response.status, ...(response.ok ? { reply } : { error: reply.error }) };
     } catch {
       return { error: NO_ANSWER };
     }
   }
 
-  #showStanding(error, status) {
-    const count = this.edits.length;
-    const saved = count ? `✓ ${count} edit${count > 1 ? "s" : ""} saved` : "Edits are saved as you make them";
-    const text = error ? "▲ The last edit was not saved" : this.finished ? "✓ Finished. You can close this tab." : saved;
-    Object.assign(find("#saving"), { textContent: text, className: error ? "marked" : count || this.finished ? "checked" : "quiet" });
-    Object.assign(find("#undo"), { disabled: !count, title: count ? `Undo: ${this.edits.at(-1).action}` : "" });
-    document.body.classList.toggle("finished", this.finished);
-    find("#refusal").hidden = !error;
-    const message = d3.select("#refusal span").text(error);
-    if (status === OUT_OF_DATE) message.append("button").text("Reload").on("click", () => location.reload());
+  /** It stays until the reader clicks elsewhere, so that a quick next key cannot hide it. */
+  #refuse(error, status, later) {
+    const refusal = find("#refusal");
+    (find("dialog[open]") ?? find("main")).prepend(refusal);
+    refusal.hidden = false;
+    find("span", refusal).textContent = error + (later ? ` The ${counted(later, "edit")} after it went unsaved too.` : "");
+    if (status === OUT_OF_DATE) this.offer("Reload", () => location.reload());
   }
+
+  #showStanding() {
+    const count = this.saved.edits.length;
+    let [text, style] = count ? [`✓ ${counted(count, "edit")} saved`, "checked"] : ["Edits are saved as you go", "quiet"];
+    if (this.finished) [text, style] = ["✓ Finished. You can close this.", "checked"];
+    if (this.#lastWasRefused) [text, style] = ["▲ The last edit was not saved", "marked"];
+    if (this.#waiting.length) [text, style] = ["Saving…", "quiet"];
+    Object.assign(find("#saving"), { textContent: text, className: style });
+    const last = this.edits.at(-1);
+    Object.assign(find("#undo"), { disabled: !last, title: last ? `Undo: ${last.action}` : "" });
+    document.body.ariaBusy = String(this.#waiting.length > 0);
+    document.body.classList.toggle("finished", this.finished);
+    for (const button of document.querySelectorAll("[data-grade]")) {
+      const grade = this.saved.grades.find(({ side }) => side === button.dataset.grade);
+      find("span", button).textContent = grade?.quality ?? "not graded";
+    }
+  }
+}
+
+const counted = (count, thing) => `${count} ${thing}${count === 1 ? "" : "s"}`;
+const isSaved = (status) => status === 200;
+
+/** Opens a dialog. If the reader agrees, `save` is given its fields, and it closes once they are saved. */
+function ask(dialog, save) {
+  const form = find("form", dialog);
+  form.onsubmit = async (event) => {
+    if (event.submitter && !event.submitter.matches(".main")) return;
+    event.preventDefault();
+    if (form.inert) return;
+    const fields = Object.fromEntries(new FormData(form));
+    form.inert = true;
+    const status = await save(fields);
+    form.inert = false;
+    if (isSaved(status)) dialog.close();
+  };
+  dialog.showModal();
 }

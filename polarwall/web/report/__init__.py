@@ -31,13 +31,22 @@ def viewer_html(template: str, analysis: Analysis, **data: Any) -> str:
     """`data` goes to the page's scripts, and includes the `neck`."""
     data |= {
         "study": study_of(analysis),
+        "label": analysis.label,
         "field_mm": FIELD_MM,
         "steps_per_mm": STEPS_PER_MM,
         "plaque_above_mm": analysis.settings.plaque_above_mm,
         "wall_is_measurable": analysis.scan.wall_is_measurable,
     }
-    values = {"scan": scan_facts(analysis.scan), "weights": analysis.weights, "review": analysis.review}
-    return render(template, data=data, kind=kind_of(analysis.arteries), numbers=numbers_html(analysis), **values)
+    return render(
+        template,
+        data=data,
+        label=analysis.label,
+        kind=kind_of(analysis.arteries),
+        scan=scan_facts(analysis.scan),
+        weights=analysis.weights,
+        review=analysis.review,
+        numbers=numbers_html(analysis),
+    )
 
 
 def study_of(analysis: Analysis, sent: Container[str] = ()) -> dict[str, Any]:
@@ -55,6 +64,7 @@ def _track(analysis: Analysis, track: Track) -> dict[str, Any]:
     sections = [
         _section(section, analysis.weights.calibration)
         | {"side": artery.side, "artery": artery.name, "key": (analysis.arteries.index(artery), index)}
+        | {"by_reader": bool(analysis.review and analysis.review.is_readers(section))}
         for artery in track.arteries
         for index, section in enumerate(artery.sections)
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polarwall.analysis import Analysis
+from polarwall.analysis import Analysis, Grade
 from polarwall.core.artery import Artery, Name, Section, Side, kind_of
 from polarwall.measurement.stenosis import MissingReason
 from polarwall.measurement.summary import Summary
@@ -29,6 +29,7 @@ class SideNumbers:
     no_stenosis: MissingReason | None
     at_least_percent: float | None  # Of a stenosis that is not measured.
     marked: int  # Sections.
+    grade: Grade | None
 
 
 def numbers_html(analysis: Analysis) -> str:
@@ -63,4 +64,5 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
         no_stenosis=None if stenosis else unseen or next(iter(reasons), None),
         at_least_percent=None if stenosis else max(filter(None, bounds), default=None),
         marked=sum(section.needs_review for artery in summaries for section in artery.sections),
+        grade=next((each for each in analysis.review.grades if each.side == side), None) if analysis.review else None,
     )

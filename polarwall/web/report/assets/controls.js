@@ -3,13 +3,25 @@
 const WHEEL_STEP = 40; // Of a touchpad's small movements, this much makes a step.
 const WINDOW_PER_PIXEL = 1 / 250;
 
-/** Calls `move` as the pointer that `start` pressed moves, and then `end`. */
-function follow(start, move, end = () => {}) {
+let gesture; // While a pointer is followed: a promise of its end.
+const gestureEnded = async () => {
+  while (gesture) await gesture;
+};
+
+/** Calls `move` as the pointer that `start` pressed moves, and then `end`; or `cancel`, if the browser takes it to scroll. */
+function follow(start, move, end = () => {}, cancel = () => {}) {
   const following = new AbortController();
   const options = { signal: following.signal };
+  const own = (gesture = new Promise((resolve) => following.signal.addEventListener("abort", resolve)));
+  const stopWith = (act) => () => {
+    if (gesture === own) gesture = undefined;
+    following.abort();
+    act();
+  };
   start.currentTarget.setPointerCapture(start.pointerId);
   start.currentTarget.addEventListener("pointermove", move, options);
-  start.currentTarget.addEventListener("lostpointercapture", () => (following.abort(), end()), options);
+  start.currentTarget.addEventListener("pointercancel", stopWith(cancel), options);
+  start.currentTarget.addEventListener("lostpointercapture", stopWith(end), options);
 }
 
 function onWheel(element, step) {
@@ -25,7 +37,7 @@ function onWheel(element, step) {
 }
 
 function pressButtonOf(event) {
-  if (event.altKey || event.target.matches(event.key.startsWith("Arrow") ? "select, input" : "select")) return;
+  if (event.altKey || event.target.matches(event.key.length > 1 ? "select, input" : "select, input:not([type=range])")) return;
   const key = (event.ctrlKey || event.metaKey ? "Control+" : "") + (event.key.length > 1 ? event.key : event.key.toLowerCase());
   const button = find(`[data-keys~="${CSS.escape(key)}"]`, find("dialog[open]") ?? document);
   if (!button?.checkVisibility() || button.disabled) return;
@@ -38,6 +50,8 @@ function connectControls(viewer) {
   const clicks = {
     back: (event) => viewer.step(-1, event.shiftKey),
     on: (event) => viewer.step(1, event.shiftKey),
+    first: (event) => viewer.go(viewer.section.track.sections[0], event.shiftKey),
+    last: (event) => viewer.go(viewer.section.track.sections.at(-1), event.shiftKey),
     "next-marked": () => viewer.go(viewer.nextMarked()),
     "next-track": () => viewer.goToTrack(viewer.tracks[(viewer.tracks.indexOf(viewer.section.track) + 1) % viewer.tracks.length]),
     contours: () => find("#contours").setAttribute("aria-pressed", !document.body.classList.toggle("bare")),
@@ -57,8 +71,8 @@ function connectControls(viewer) {
     viewer.go(viewer.byKey(finding.dataset.key));
     find("#workspace").scrollIntoView({ behavior: "smooth", block: "nearest" });
   });
-  find(".sliders").addEventListener("input", () => viewer.draw());
-  find(".sliders").addEventListener("change", () => viewer.drawAll());
+  find("#viewer .sliders").addEventListener("input", () => viewer.draw());
+  find("#viewer .sliders").addEventListener("change", () => viewer.drawAll());
   connectPlots(viewer);
   connectSection(viewer);
 }
@@ -82,6 +96,7 @@ function connectSection(viewer) {
   for (const each of [picture, find("#neck")]) onWheel(each, (by, event) => viewer.step(by, event.shiftKey));
   picture.addEventListener("contextmenu", (event) => event.preventDefault());
   picture.addEventListener("pointerdown", (start) => {
+    if (start.pointerType === "touch") return; // A finger scrolls the page, and has the sliders for this.
     const [width, level] = [find("#window").valueAsNumber, find("#level").valueAsNumber];
     let moved = false;
     const move = (event) => {
@@ -92,4 +107,12 @@ function connectSection(viewer) {
     };
     follow(start, move, () => moved && viewer.drawAll());
   });
+}
+
+/** In a batch's folder, a report takes its study's name from its own address. The file itself holds no path. */
+function nameStudy() {
+  const [, name] = location.pathname.match(/\/studies\/([^/]+)\/report\.html$/) ?? [];
+  if (!name) return;
+  find("#cohort").hidden = false;
+  if (!DATA.label) document.title = find("h1").textContent = `${decodeURIComponent(name)} · ${document.title}`;
 }

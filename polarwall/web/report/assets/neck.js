@@ -21,25 +21,24 @@ class Neck {
     return [column + 0.5, row + 0.5];
   }
 
-  /** A slice, with a ring around each artery. `box` is the part to show, and `current` the section to stress. */
+  /** A slice, with each artery ringed and named. `box` is the part to show, and `current` the section to stress. */
   draw(element, slice, range, tracks, { current, box } = {}) {
     const picture = this.pictures[slice];
     box ??= [0, 0, picture.columns, picture.rows];
     paint(find("canvas", element), picture, range, box, NECK_PIXELS);
     const svg = d3.select(element).select("svg").attr("viewBox", box);
     svg.selectChildren().remove();
+    const [x, y, width, height] = box;
+    const size = 13 * Math.max(width / element.clientWidth, height / element.clientHeight);
+    if (!Number.isFinite(size)) return svg; // It is not shown.
     for (const track of tracks) {
       const here = track.sections.filter((each) => each.verdict !== "rejected" && this.sliceOf(each.centre) === slice);
       const nearest = d3.least(here, (each) => Math.abs(this.toIndex(each.centre)[0] - slice));
-      if (track === current?.track) this.#ring(svg, current, "current");
-      else if (nearest) this.#ring(svg, nearest, "other");
+      if (track === current?.track) this.#ring(svg, current, "current", size);
+      else if (nearest) this.#ring(svg, nearest, "other", size);
     }
-    const [x, y, width, height] = box;
-    const size = 13 * Math.max(width / element.clientWidth, height / element.clientHeight);
-    if (Number.isFinite(size)) {
-      drawText(svg, lettersOf(this.step(2).map((mm) => -mm)), [x + size, y + height / 2], size);
-      drawText(svg, lettersOf(this.step(2)), [x + width - size, y + height / 2], size);
-    }
+    drawText(svg, lettersOf(this.step(2).map((mm) => -mm)), [x + size, y + height / 2], size);
+    drawText(svg, lettersOf(this.step(2)), [x + width - size, y + height / 2], size);
     return svg;
   }
 
@@ -53,9 +52,11 @@ class Neck {
     return [d3.mean(across) - width / 2, d3.mean(down) - width / aspect / 2, width, width / aspect];
   }
 
-  #ring(svg, section, style) {
+  #ring(svg, section, style, textSize) {
     const [x, y] = this.place(section.centre);
     const radius = (reachOf(section) + 1) / this.pixelMm;
     svg.append("circle").attr("class", `contour ${style}`).attr("cx", x).attr("cy", y).attr("r", radius);
+    const offset = (section.artery === "ECA" ? -1 : 1) * (radius + 0.6 * textSize); // Each on the side away from the other.
+    drawText(svg, section.artery, [x, y + offset], 0.85 * textSize);
   }
 }

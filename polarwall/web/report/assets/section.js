@@ -50,8 +50,6 @@ function drawBearings(svg, section, [x, y, field], cutAngle) {
   }
 }
 
-const reachOf = (section) => d3.max(section.outer, (point) => Math.hypot(...point));
-
 function drawThumbnail(element, section) {
   const field = clamp(2.7 * reachOf(section), 14, DATA.field_mm);
   drawSection(element, section, boxAround(section, section.centre, field), fittedRange([section]));

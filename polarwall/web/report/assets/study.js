@@ -3,14 +3,18 @@
 const BOUNDARIES = ["lumen", "outer"];
 const LETTERS = ["RL", "AP", "FH"]; // The two ends of each patient axis.
 const JOINED_WITHIN = 1.5; // Sections whose planes are further apart than this many of their lengths have a gap between them.
+const SAME_PLANE_MM = 0.05;
 const OBLIQUE = 0.4; // A direction with this much of a second axis gets that one's letter too.
 
 const dot = (a, b) => d3.sum(a, (value, index) => value * b[index]);
 const minus = (a, b) => a.map((value, index) => value - b[index]);
 const pictures = new Map(); // By name. An edit sends only those that are new.
 
-function loadTracks(study) {
+function takePictures(study) {
   for (const [name, packed] of Object.entries(study.pictures)) pictures.set(name, new Picture(packed));
+}
+
+function loadTracks(study) {
   return study.tracks.map((sent) => {
     const track = { ...sent };
     track.sections = sent.sections.map((section, index) => ({
@@ -38,6 +42,18 @@ const onRay = (angle, radius = 1) => [radius * Math.cos(angle), radius * Math.si
 const startOf = (section) => section.position_mm - section.length_mm / 2;
 const endOf = (section) => section.position_mm + section.length_mm / 2;
 const joined = (a, b) => Math.abs(dot(minus(b.centre, a.centre), a.normal)) <= (JOINED_WITHIN * (a.length_mm + b.length_mm)) / 2;
+
+const distanceTo = (point) => (section) => Math.hypot(...minus(section.centre, point));
+const reachOf = (section) => d3.max(section.outer, (point) => Math.hypot(...point));
+
+/** What has become of a section among the `sections` of an edited study: the one on its lumen, or the one it was moved to. */
+function counterpart(section, sections) {
+  const level = sections.filter((each) => Math.abs(dot(minus(each.centre, section.centre), section.normal)) < SAME_PLANE_MM);
+  const distance = distanceTo(section.centre);
+  const inItsPlace = level.find((each) => String(each.key) === String(section.key));
+  const nearest = d3.least(level, (each) => distance(each) - (each === inItsPlace) * SAME_PLANE_MM);
+  return nearest && distance(nearest) < reachOf(section) ? nearest : inItsPlace;
+}
 
 /** Such as "A", or "AL" for a direction between anterior and left. */
 function lettersOf(direction) {
@@ -70,12 +86,15 @@ function withGaps(sections) {
   ]);
 }
 
-/** "marked", "rejected", "edited", "accepted" or "unreviewed". */
-const stateOf = (section) => (section.needs_review ? "marked" : section.verdict);
+/** A key of STATES, or "unreviewed". */
+function stateOf({ needs_review, verdict, by_reader }) {
+  return needs_review ? "marked" : verdict === "unreviewed" && by_reader ? "followed" : verdict;
+}
 
 const STATES = {
   marked: { symbol: "▲", text: "Marked", hue: "var(--marked)" },
   accepted: { symbol: "✓", text: "Accepted", hue: "var(--checked)" },
   edited: { symbol: "◆", text: "Edited", hue: "var(--checked)" },
+  followed: { symbol: "◇", text: "Follows an edit", hue: "var(--outer)" },
   rejected: { symbol: "×", text: "Rejected", hue: "var(--quiet)" },
 };

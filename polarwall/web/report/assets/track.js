@@ -29,6 +29,23 @@ class TrackPlots {
     return d3.least(this.track.sections, (section) => Math.abs(section.position_mm - position));
   }
 
+  /** How far the pointer is from the axis of the straightened view, and that view's scale on the screen. */
+  inStraightened(event) {
+    const svg = find(".straightened > svg", this.element);
+    const toScreen = svg.getScreenCTM();
+    const { apply, invert } = svg.scale("y");
+    const acrossMm = invert((event.clientY - toScreen.f) / toScreen.d);
+    return { acrossMm, pxPerMm: (apply(0) - apply(1)) * toScreen.d };
+  }
+
+  /** A reader's unsaved contour in the straightened view, as [position, distance from the axis]. */
+  showStroke(points, boundary) {
+    const svg = find(".straightened > svg", this.element);
+    const line = d3.line(([position]) => svg.scale("x").apply(position), ([, across]) => svg.scale("y").apply(across));
+    const stroke = d3.select(svg).selectAll(".stroke").data([points]).join("path").attr("class", "stroke");
+    stroke.attr("d", line).attr("fill", "none").attr("stroke", `var(--${boundary})`).attr("stroke-width", 3);
+  }
+
   showCursor(sections) {
     const [left, right] = (sections.length > 1 ? extentOf(sections) : Array(2).fill(sections[0].position_mm)).map(this.x);
     Object.assign(find(".cursor", this.element).style, { left: `${100 * left}%`, width: `${100 * (right - left)}%` });
@@ -46,7 +63,7 @@ class TrackPlots {
     const letters = (sign) => lettersOf(towards(middle, onRay(angle, sign)));
     const ticks = [-reach, -5, 0, 5, reach];
     this.#plot("straightened", {
-      height: DATA.wall_is_measurable ? 150 : 260,
+      height: DATA.wall_is_measurable && !DATA.reader ? 150 : 260, // A reader draws in it.
       y: { domain: [-reach, reach], ticks, tickFormat: (mm) => (Math.abs(mm) === reach ? letters(Math.sign(mm)) : Math.abs(mm)) },
       marks: [
         Plot.frame({ fill: "#000" }),

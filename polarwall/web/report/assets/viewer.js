@@ -16,6 +16,7 @@ class Viewer {
   focus; // The point in the middle of the picture. It stays when an edit moves the section's centre.
 
   constructor() {
+    takePictures(DATA.study);
     this.#take(DATA.study);
     this.firstRange = fittedRange(this.sections, this.neck.pictures);
     this.section = this.anchor = d3.greatest(this.sections, (section) => section.counts * section.max_thickness_mm);
@@ -23,14 +24,20 @@ class Viewer {
     this.setRange(this.firstRange);
   }
 
-  /** Shows a changed study, at the section nearest to `point`. */
+  /** Shows a changed study: at the section nearest to `point`, or else just where the reader is. */
   load(study, point) {
+    const { section, anchor, focus } = this;
     this.#take(study);
-    const distance = (section) => Math.hypot(...minus(section.centre, point));
-    const nearest = point ? d3.least(this.sections, distance) : this.sections[0];
-    const stays = nearest && this.focus && Math.hypot(...minus(inPatient(nearest, inPlane(nearest, this.focus)), this.focus)) < 0.1;
-    [this.section, this.anchor, this.focus] = [nearest, nearest, stays && distance(nearest) < 4 ? this.focus : nearest?.centre];
-    this.drawAll();
+    const same = !point && section && counterpart(section, this.sections);
+    this.section = same || this.nearest(point ?? section?.centre ?? [0, 0, 0]);
+    const sameAnchor = same && counterpart(anchor, this.sections);
+    this.anchor = sameAnchor && sameAnchor.track === same.track ? sameAnchor : this.section;
+    this.focus = same && distanceTo(focus)(same) < reachOf(same) ? focus : this.section?.centre;
+    this.draw();
+  }
+
+  nearest(point) {
+    return d3.least(this.sections, distanceTo(point));
   }
 
   /** With `extend`, the sections from the last one shown without it make a range. */
