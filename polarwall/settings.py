@@ -1,7 +1,7 @@
 """The choices that a site can make, and the YAML file that holds them."""
 
 import math
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from enum import StrEnum
 from os import PathLike
 from pathlib import Path
@@ -55,6 +55,7 @@ class Settings:
     plaque_above_mm: float = 2.0  # A thicker wall is plaque.
     window_mm: float = 10.0  # How far the window reaches on either side of the bifurcation.
     series: SeriesRule = SeriesRule()
+    refusal_notice: bool = field(default=False, compare=False)  # For the Deploy application. It changes no result.
 
 
 def load_settings(path: str | PathLike[str], ignoring: tuple[str, ...] = ()) -> Settings:
