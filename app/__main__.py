@@ -6,6 +6,7 @@ The SDK's own parser is not used: it creates the output folder, and refuses in o
 import os
 import sys
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -44,10 +45,12 @@ def analyze(
     # Holoscan asks for a larger stack, but only Python runs on it here, just as on the command line.
     warnings.filterwarnings("ignore", "Current stack size")
     from app.chain import CarotidWallApp
+    from polarwall.outputs.notice import notifying
 
-    networks = load_networks(bundle, device)  # After the SDK has imported MONAI, so that `auto` takes any GPU.
-    application = CarotidWallApp(source, output, networks, settings, series, centres, overwrite)
-    application.run()
+    with notifying(source, output) if settings.refusal_notice else nullcontext():
+        networks = load_networks(bundle, device)  # After the SDK has imported MONAI, so that `auto` takes any GPU.
+        application = CarotidWallApp(source, output, networks, settings, series, centres, overwrite)
+        application.run()
     if application.writer.written is None:  # Holoscan catches SIGINT and SIGTERM, and may return as if it were done.
         typer.echo("polarwall: Stopped before the end. Nothing was saved.", err=True)
         raise typer.Exit(INTERRUPTED)

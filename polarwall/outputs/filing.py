@@ -10,7 +10,12 @@ from polarwall.core.scan import Source
 from polarwall.reading.source import derived_uid
 
 PRODUCT = "polarwall"
-SERIES = {"seg": (9001, "segmentation"), "sr": (9002, "measurements"), "overlay": (9003, "contours")}
+SERIES = {
+    "seg": (9001, "segmentation"),
+    "sr": (9002, "measurements"),
+    "overlay": (9003, "contours"),
+    "notice": (9004, "analysis refused"),
+}
 
 
 @dataclass(frozen=True)

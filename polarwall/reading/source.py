@@ -46,11 +46,10 @@ def source_grid(images: Sequence[Dataset]) -> Grid:
     return grid_of([first] * (len(images) - 1) + [last])
 
 
-def _common(stack: Stack) -> Dataset:
-    first = stack.slices[0]
-    frame, common = first.frame, Dataset()
+def patient_and_study(frame: Frame) -> Dataset:
+    """What an archive files an object under, but for the UIDs."""
+    common = Dataset()
     common.SpecificCharacterSet = "ISO_IR 192"
-    common.Modality = "MR"
     for keyword in (*COPIED, *filter(frame.text, COPIED_IF_PRESENT)):
         setattr(common, keyword, frame.text(keyword).replace("\\", "/"))
     if "PatientIdentityRemoved" in common:
@@ -58,6 +57,13 @@ def _common(stack: Stack) -> Dataset:
     for keyword, kind in MOMENTS.items():
         setattr(common, keyword, _moment(frame.text(keyword), kind))
     common.PatientSex = sex if (sex := frame.text("PatientSex").upper()) in ("M", "F", "O") else ""
+    return common
+
+
+def _common(stack: Stack) -> Dataset:
+    first = stack.slices[0]
+    frame, common = first.frame, patient_and_study(first.frame)
+    common.Modality = "MR"
     common.SeriesInstanceUID = _uid(frame, "SeriesInstanceUID", first.identity)
     for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):
         setattr(common, keyword, _uid(frame, keyword, common.SeriesInstanceUID))

@@ -95,6 +95,16 @@ def test_a_refusal_is_that_of_the_command_line_and_leaves_nothing(study, tmp_pat
     assert (found.returncode, found.stdout, found.stderr) == (expected.returncode, "", expected.stderr)
 
 
+def test_a_site_can_ask_for_a_notice_of_a_refusal(study, tmp_path):
+    blank(study, tmp_path / "in")
+    (tmp_path / "site.yaml").write_text("refusal_notice: true")
+    done = python("-m", "app", "-i", tmp_path / "in", "-o", tmp_path / "out", "--settings", tmp_path / "site.yaml")
+    assert done.returncode in (3, 4)
+    notice = dcmread(tmp_path / "out" / "dicom" / "notice001.dcm")
+    assert done.stderr.removeprefix("polarwall: ").strip() in notice.ImageComments
+    assert notice.StudyInstanceUID == dcmread(next(study.iterdir())).StudyInstanceUID
+
+
 def test_missing_weights_are_refused_and_not_replaced_by_the_shipped_ones(study, tmp_path):
     done = python("-m", "app", "-i", study, "-o", tmp_path / "out", HOLOSCAN_MODEL_PATH=tmp_path / "unmounted")
     assert done.returncode == 3
