@@ -9,13 +9,14 @@ from polarwall.core.errors import InputError, NoArteryError
 
 if TYPE_CHECKING:
     from polarwall.analysis import Analysis
+    from polarwall.cohort.running import batch
     from polarwall.core.scan import Scan
     from polarwall.inputs import read
     from polarwall.pipeline import analyze
     from polarwall.settings import Settings
 
 __version__ = "0.1.0"
-__all__ = ["Analysis", "InputError", "NoArteryError", "Scan", "Settings", "analyze", "read"]
+__all__ = ["Analysis", "InputError", "NoArteryError", "Scan", "Settings", "analyze", "batch", "read"]
 
 # ONNX Runtime would otherwise keep a device ID, and report each use to its maker. It reads this when first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -24,7 +25,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if not (Path(__file__).parent / "bundle").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
-_HOMES = {"Analysis": "analysis", "Scan": "core.scan", "Settings": "settings", "analyze": "pipeline", "read": "inputs"}
+_HOMES = {
+    "Analysis": "analysis",
+    "Scan": "core.scan",
+    "Settings": "settings",
+    "analyze": "pipeline",
+    "batch": "cohort.running",
+    "read": "inputs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict
 from polarwall.core.scan import Scan
@@ -156,6 +157,12 @@ class Analysis:
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write every output into `folder`, whole or not at all."""
-        from polarwall.outputs import save
+        from polarwall.results import save
 
         save(self, Path(folder), overwrite=overwrite)
+
+    def to_pandas(self) -> dict[str, Any]:
+        """Two DataFrames: `arteries`, with a summary in each row, and `sections`, as in sections.csv."""
+        from polarwall.results import to_pandas
+
+        return to_pandas(self)

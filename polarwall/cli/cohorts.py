@@ -46,5 +46,6 @@ def batch(
             done=display.done,
         )
     typer.echo(progress.summary(result, output))
-    if not result.measured:
-        raise InputError(f"No study could be analysed. {output / 'failures.csv'} gives the causes.")
+    if result.failed_throughout:
+        causes = f"{output / 'failures.csv'} gives the causes"
+        raise InputError(f"No study could be analysed. {causes}, and any earlier tables were kept.")

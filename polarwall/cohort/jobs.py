@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from polarwall.core.errors import InputError
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.checksum import check_unaltered
 from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination, is_corrected
+from polarwall.outputs.plain import built
+from polarwall.outputs.tables import fingerprint
 from polarwall.pipeline import analyze
 from polarwall.settings import Settings
 
@@ -41,21 +43,43 @@ class Recipe:
 def work_on(study: Study, recipe: Recipe) -> Outcome:
     if study.problem:
         return Failure(Fault.REFUSED, study.problem)
-    folder, source = recipe.folder(study), Input(study.path, study.known.get("series"), recipe.settings, recipe.output)
+    folder, source = recipe.folder(study), _input(study, recipe)
     if not folder.parent.is_dir():
         raise InputError(f"This worker cannot see {recipe.output}. Write to a disk that all workers share.")
     if results := _results_in(folder):
         check_unaltered(results, folder / RESULTS)
         stamp = read_stamp(folder)
+        corrected = (folder / JOURNAL).exists() or results["review"]
+        if (corrected or not recipe.overwrite) and holds_another_scan(study, recipe, source):
+            raise InputError(f"{folder} holds the results of another scan. Move that folder, or choose another output.")
         outdated = _outdated(results, stamp, source, recipe)
-        if "input" not in outdated and stamp["listing"] != source.listing:
-            write_stamp(folder, stamp | {"listing": source.listing})  # So that its files are not read again.
-        if (folder / JOURNAL).exists() or results["review"]:
+        if "input" not in outdated:
+            _renew(folder, stamp, source)
+        if corrected:
             status = Status.IN_REVIEW if (folder / JOURNAL).exists() else Status.REVIEWED
-            return _measured(folder, results, Status.STALE if outdated else status, outdated=outdated)
+            measured = _measured(folder, results, Status.STALE if outdated else status, outdated=outdated)
+            return replace(measured, input_found="input" not in outdated or _can_read(source))
         if not (outdated or recipe.overwrite) and all((folder / name).is_file() for name in ALWAYS):
             return _measured(folder, results, Status.AUTOMATIC)
     return _analysed(study, recipe, source)
+
+
+def has_moved(study: Study, recipe: Recipe) -> bool:
+    """Whether its folder has results that may have been made from another path. Version 0.1.0 did not say."""
+    stamp = read_stamp(recipe.folder(study))
+    return "fingerprint" in stamp and _input(study, recipe).place not in stamp.get("places", ())
+
+
+def holds_another_scan(study: Study, recipe: Recipe, source: Input | None = None) -> bool:
+    """A scan may change, or move. If both seem to have happened, it is another study of the same name."""
+    if not has_moved(study, recipe):
+        return False
+    folder, source = recipe.folder(study), source or _input(study, recipe)
+    stamp = read_stamp(folder)
+    if source.matches(stamp):
+        _renew(folder, stamp, source)
+        return False
+    return fingerprint(source.scan) != stamp["fingerprint"]
 
 
 def corrected_elsewhere(studies: list[Study], recipe: Recipe) -> dict[str, str]:
@@ -65,6 +89,23 @@ def corrected_elsewhere(studies: list[Study], recipe: Recipe) -> dict[str, str]:
     return {
         found: each.name for each in others if (found := read_stamp(each).get("fingerprint")) and is_corrected(each)
     }
+
+
+def _input(study: Study, recipe: Recipe) -> Input:
+    return Input(study.path, study.known.get("series"), recipe.settings, recipe.output)
+
+
+def _can_read(source: Input) -> bool:
+    with suppress(InputError):
+        return bool(source.scan)
+    return False
+
+
+def _renew(folder: Path, stamp: dict[str, Any], source: Input) -> None:
+    """Of an input that is unchanged, so that its files are not read again."""
+    renewed = stamp | {"places": sorted({source.place, *stamp.get("places", ())}), "listing": source.listing}
+    if renewed != stamp:
+        write_stamp(folder, renewed)
 
 
 def _analysed(study: Study, recipe: Recipe, source: Input) -> Measured:
@@ -77,7 +118,7 @@ def _analysed(study: Study, recipe: Recipe, source: Input) -> Measured:
     write_stamp(folder, {})  # A run that stops here has claimed the folder, but vouches for nothing in it.
     analysis.save(folder, overwrite=True)
     results = json.loads((folder / RESULTS).read_bytes())
-    write_stamp(folder, stamp | {"fingerprint": results["scan"]["fingerprint"]})
+    write_stamp(folder, stamp | {"places": [source.place], "fingerprint": results["scan"]["fingerprint"]})
     return _measured(folder, results, Status.AUTOMATIC, fresh=True)
 
 
@@ -91,8 +132,9 @@ def _results_in(folder: Path) -> dict[str, Any] | None:
 def _outdated(results: dict[str, Any], stamp: dict[str, Any], source: Input, recipe: Recipe) -> tuple[str, ...]:
     same = {
         "input": False,
+        "version": results["version"] == recipe.version,
         "weights": results["weights"]["sha256"] == recipe.weights_sha256,
-        "settings": results["settings"] == asdict(recipe.settings),
+        "settings": built(Settings, results["settings"]) == recipe.settings,
     }
     with suppress(InputError):
         same["input"] = stamp.get("fingerprint") == results["scan"]["fingerprint"] and source.matches(stamp)
@@ -102,7 +144,7 @@ def _outdated(results: dict[str, Any], stamp: dict[str, Any], source: Input, rec
 def _measured(
     folder: Path, results: dict[str, Any], status: Status, fresh: bool = False, outdated: tuple[str, ...] = ()
 ) -> Measured:
-    arteries = tuple({"side": each["side"], "artery": each["artery"]} | each["summary"] for each in results["arteries"])
+    arteries = tuple(_without(each, "summary", "sections") | each["summary"] for each in results["arteries"])
     scan = {name: results["scan"][name] for name in SCAN_FACTS}
     return Measured(
         status,
@@ -113,4 +155,9 @@ def _measured(
         tuple(results["warnings"]),
         arteries,
         filed(folder),
+        results["version"],
     )
+
+
+def _without(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}

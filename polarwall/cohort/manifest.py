@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
+from polarwall.cohort.dates import days_in, is_date
 from polarwall.cohort.study import Study
 from polarwall.core.errors import InputError
 from polarwall.reading.sheets import DELIMITERS, read_sheet
@@ -15,8 +17,17 @@ KNOWN = ("subject", "visit", "date", "series")
 BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "#ref!", "#value!")
 
 
-def listed_studies(manifest: Path) -> Iterator[Study]:
-    """Paths are from the manifest's own folder."""
+def listed_studies(manifest: Path) -> list[Study]:
+    """Paths are from the manifest's own folder. A visit's name may be its date."""
+    studies = dict(_rows(manifest))
+    dates = {place: study.known["date"] for place, study in studies.items() if "date" in study.known}
+    visits = {place: study.known.get("visit", "") for place, study in studies.items() if place not in dates}
+    days = days_in(dates) | days_in({place: visit for place, visit in visits.items() if is_date(visit)})
+    return [replace(study, day=days.get(place)) for place, study in studies.items()]
+
+
+def _rows(manifest: Path) -> Iterator[tuple[str, Study]]:
+    """Each with its place, for messages."""
     sheet = read_sheet(manifest, ["path"], KNOWN, MAX_BYTES, "strict")
     columns, titles = sheet.columns, _distinct(sheet.titles)
     if not sheet.rows:
@@ -34,7 +45,8 @@ def listed_studies(manifest: Path) -> Iterator[Study]:
         shown = typed.strip('"').replace("\\", "/")
         own = {title: cell for title, (_, cell) in zip(titles, pairs, strict=True) if title}
         problem = None if shown else f"{place} has no path. Fill it in, or remove the row."
-        yield Study(manifest.absolute().parent / os.path.expanduser(shown), shown, own, known, problem)  # noqa: PTH111
+        path = manifest.absolute().parent / os.path.expanduser(shown)  # noqa: PTH111
+        yield place, Study(path, shown, own, known, problem)
 
 
 def _swallowed(cell: str, columns: list[str]) -> bool:

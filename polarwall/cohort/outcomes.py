@@ -42,11 +42,13 @@ class Measured:
     scan: dict[str, Any]
     fingerprint: str
     warnings: tuple[str, ...]
-    arteries: tuple[dict[str, Any], ...]  # A side, a name and a summary each, as in results.json.
+    arteries: tuple[dict[str, Any], ...]  # Each one's own fields and its summary, as in results.json.
     filed: Filed | None
+    version: str  # Of the polarwall that made the results.
+    input_found: bool = True  # A corrected study keeps its numbers even if its input cannot be read.
 
     def total(self, name: str) -> float:
-        return sum(artery[name] or 0 for artery in self.arteries)
+        return sum(artery.get(name) or 0 for artery in self.arteries)
 
     def most(self, name: str) -> float | None:
         return max((artery[name] for artery in self.arteries if artery.get(name) is not None), default=None)

@@ -8,8 +8,10 @@ from rich import progress
 from rich.console import Console
 
 from polarwall.cohort.outcomes import Failure, Outcome, Status
+from polarwall.cohort.results import Cohort
 from polarwall.cohort.study import Study
-from polarwall.cohort.writing import ARTERIES, INDEX, Cohort
+from polarwall.cohort.tables import ARTERIES, CHANGES
+from polarwall.cohort.writing import INDEX
 from polarwall.reading.damage import printable
 
 
@@ -56,7 +58,13 @@ def summary(cohort: Cohort, output: Path) -> str:
     counts = Counter(_word(outcome) for _, outcome in cohort.outcomes)
     parts = ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))
     total = f"{len(cohort.outcomes)} {'study' if len(cohort.outcomes) == 1 else 'studies'}"
-    return f"{total}: {parts}.\nThe table is {output / ARTERIES}. Open {output / INDEX} to check the studies."
+    lines = [f"{total}: {parts}."]
+    if blank := sum(isinstance(found, Failure) or not pair.has_yearly_change for pair, found in cohort.changes):
+        pairs = f"{blank} of {len(cohort.changes)} pairs of visits"
+        lines.append(f"Warning: no yearly change for {pairs}. The warnings in {output / CHANGES} say why.")
+    if not cohort.failed_throughout:
+        lines.append(f"The table is {output / ARTERIES}. Open {output / INDEX} to check the studies.")
+    return "\n".join(lines)
 
 
 def _word(outcome: Outcome) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,6 +34,11 @@ class Input:
     @cached_property
     def scan(self) -> Scan:
         return read(self.path, self.series, self.settings)
+
+    @cached_property
+    def place(self) -> str:
+        """A digest of where it lies."""
+        return hashlib.sha256(os.fsencode(os.path.realpath(self.path))).hexdigest()
 
     @cached_property
     def listing(self) -> str:
@@ -67,4 +73,6 @@ def read_stamp(folder: Path) -> dict[str, Any]:
 
 def write_stamp(folder: Path, stamp: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / STAMP).write_text(json.dumps(stamp) + "\n", encoding="utf-8")
+    draft = folder / f".{STAMP}.part"  # Or a full disk would leave an empty stamp.
+    draft.write_text(json.dumps(stamp) + "\n", encoding="utf-8")
+    draft.replace(folder / STAMP)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -24,6 +25,7 @@ class Study:
     known: Mapping[str, str] = field(default_factory=dict)  # Whichever of subject, visit, date and series are given.
     problem: str | None = None  # Why there is no point in trying it.
     name: str = ""
+    day: date | None = None  # As the manifest has it.
 
 
 def named(studies: Iterable[Study], cohort: Path) -> list[Study]:

@@ -1,38 +1,44 @@
-"""Which studies are successive visits of one subject, and the yearly change between them."""
+"""Which studies are successive visits of one subject, and how far apart they are."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Any
+from enum import StrEnum
 
 from polarwall.cohort.outcomes import Measured
 from polarwall.cohort.study import Study
-from polarwall.comparison import compared
-from polarwall.comparison.filed import day_of
-from polarwall.comparison.writing import change_row, sentence
-from polarwall.outputs.plain import plain
-from polarwall.outputs.saved import read_results
 
 DAYS_A_YEAR = 365.25
 FEWEST_DAYS = 30  # Between closer visits, a yearly rate would only multiply noise.
+FEWEST_YEARS = FEWEST_DAYS / DAYS_A_YEAR
 MOST_UNNAMED_VISITS = 12  # An ID that more studies share is an anonymiser's.
 LOOKING_BACK = 100  # Scans of one subject.
 FIRST_VISITS = ("base", "screen")
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
+class Dates(StrEnum):
+    """The two are never mixed in one interval, since an anonymiser may have shifted the DICOM dates."""
+
+    MANIFEST = "manifest"
+    DICOM = "DICOM"
+
+
 @dataclass(frozen=True)
 class Visit:
     study: Study
     measured: Measured
-    day: date | None = None  # `intervals` fills it in.
 
     @property
     def label(self) -> str:
         return self.study.known.get("visit", "").casefold()
+
+    def day(self, dates: Dates) -> date | None:
+        if dates == Dates.MANIFEST:
+            return self.study.day
+        return self.measured.filed.day if self.measured.filed else None
 
 
 @dataclass(frozen=True)
@@ -41,9 +47,38 @@ class Interval:
     follow_up: Visit
 
     @property
+    def dates_from(self) -> Dates | None:
+        return next((dates for dates in Dates if self._days_by(dates) is not None), None)
+
+    @property
+    def days(self) -> int | None:
+        return self._days_by(self.dates_from) if self.dates_from else None
+
+    @property
     def years(self) -> float | None:
-        first, second = self.baseline.day, self.follow_up.day
-        return (second - first).days / DAYS_A_YEAR if first and second else None
+        return None if self.days is None else self.days / DAYS_A_YEAR
+
+    @property
+    def has_yearly_change(self) -> bool:
+        return (self.days or 0) >= FEWEST_DAYS
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        """Of the dates."""
+        typed, filed = self._days_by(Dates.MANIFEST), self._days_by(Dates.DICOM)
+        if self.days is None:
+            yield "A date is missing, so check the order. For a yearly change, give both in a manifest's date column."
+            return
+        if typed is None and (self.baseline.study.day or self.follow_up.study.day):
+            yield "The manifest has only one of the two dates, so the DICOM study dates are used."
+        if typed is not None and filed not in (None, typed):
+            yield f"The manifest's dates, which are used, are {typed} days apart, but the DICOM study dates {filed}."
+        if not self.has_yearly_change:
+            yield f"No yearly change is given for visits under {FEWEST_DAYS} days apart."
+
+    def _days_by(self, dates: Dates) -> int | None:
+        first, second = self.baseline.day(dates), self.follow_up.day(dates)
+        return (second - first).days if first and second else None
 
 
 def intervals(visits: Iterable[Visit]) -> Iterator[Interval]:
@@ -52,40 +87,12 @@ def intervals(visits: Iterable[Visit]) -> Iterator[Interval]:
         for index, later in enumerate(own):
             earlier = [each for each in own[max(index - LOOKING_BACK, 0) : index] if not _one_visit(each, later)]
             alike = [each for each in earlier if each.measured.scan["contrast"] == later.measured.scan["contrast"]]
-            if alike or (earlier and (earlier[-1].label, earlier[-1].day) != (later.label, later.day)):
+            if alike or (earlier and (earlier[-1].label != later.label or Interval(earlier[-1], later).days)):
                 yield Interval((alike or earlier)[-1], later)
 
 
-def changes(baseline: Path, follow_up: Path, years: float | None) -> list[dict[str, Any]]:
-    """A row for each artery, from two folders of results."""
-    comparison = compared(read_results(baseline), read_results(follow_up), baseline, follow_up)
-    warnings = list(comparison.warnings)
-    if years is None:
-        warnings.append("A date is missing or not year first, so check the order. Write a date column as 2024-01-31.")
-    elif years * DAYS_A_YEAR < FEWEST_DAYS:
-        warnings.append(f"No yearly change is given for visits under {FEWEST_DAYS} days apart.")
-        years = None
-    rows, all_found = [], comparison.findings
-    for stretch in (each for each in comparison.stretches if each.whole):
-        row = plain(change_row(comparison, stretch))
-        del row["stretch"]
-        for name, change in stretch.changes.items():
-            row[name] |= {
-                "per_year": years and change.change / years,
-                "per_year_interval": years and change.interval / years,
-            }
-        found = [each for each in all_found if each.pair is stretch.pair and each.artery == stretch.artery]
-        findings = " ".join(sentence(comparison, each).replace("−", "-") for each in found)
-        rows.append(plain(row) | {"findings": findings, "warnings": " ".join(warnings)})
-    return rows
-
-
 def _one_visit(first: Visit, second: Visit) -> bool:
-    return (
-        bool(first.label)
-        and first.label == second.label
-        and (Interval(first, second).years or 0) * DAYS_A_YEAR < FEWEST_DAYS
-    )
+    return bool(first.label) and first.label == second.label and not Interval(first, second).has_yearly_change
 
 
 def _subjects(visits: Iterable[Visit]) -> Iterator[list[Visit]]:
@@ -96,18 +103,14 @@ def _subjects(visits: Iterable[Visit]) -> Iterator[list[Visit]]:
             stated[subject.casefold()].append(visit)
         elif (filed := visit.measured.filed) and filed.numbered:
             unnamed[filed.patient].append(visit)
-    yield from map(_dated, stated.values())
-    for own in map(_dated, unnamed.values()):
-        if len(own) <= MOST_UNNAMED_VISITS and len({visit.day for visit in own} - {None}) == len(own):
+    yield from stated.values()
+    for own in unnamed.values():
+        if len(own) <= MOST_UNNAMED_VISITS and any(len(_days(own, dates)) == len(own) for dates in Dates):
             yield own
 
 
-def _dated(own: list[Visit]) -> list[Visit]:
-    """All from the manifest or all from DICOM, whose dates an anonymiser may have shifted."""
-    typed = [day_of(visit.study.known.get("date", visit.label)) for visit in own]
-    if any(typed) or any("date" in visit.study.known for visit in own):
-        return [replace(visit, day=day) for visit, day in zip(own, typed, strict=True)]
-    return [replace(visit, day=visit.measured.filed.day if visit.measured.filed else None) for visit in own]
+def _days(own: list[Visit], dates: Dates) -> set[date]:
+    return {day for visit in own if (day := visit.day(dates))}
 
 
 def _in_order(own: list[Visit]) -> list[Visit]:
@@ -115,4 +118,5 @@ def _in_order(own: list[Visit]) -> list[Visit]:
     numbered = [visit for visit in own if not visit.label.startswith(FIRST_VISITS)]
     if len({NUMBER.sub("0", visit.label) for visit in numbered}) == 1:
         own = sorted(own, key=lambda v: (not v.label.startswith(FIRST_VISITS), [*map(float, NUMBER.findall(v.label))]))
-    return sorted(own, key=lambda visit: visit.day or date.min) if all(visit.day for visit in own) else own
+    dates = next((dates for dates in Dates if all(visit.day(dates) for visit in own)), None)
+    return sorted(own, key=lambda visit: visit.day(dates) or date.min) if dates else own

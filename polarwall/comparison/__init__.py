@@ -19,8 +19,8 @@ def compare(baseline: Place, follow_up: Place, output: Place, *, overwrite: bool
     folder.check(overwrite)
     before, after = read_results(baseline), read_results(follow_up)
     comparison = compared(before, after, Path(baseline), Path(follow_up))
-    files = {TABLE: changes_csv(comparison), PAGE: comparison_html(comparison, before, after)}
-    folder.publish({name: text.encode() for name, text in files.items()}, lambda: folder.check(overwrite))
+    files = {TABLE: changes_csv(comparison), PAGE: comparison_html(comparison, before, after).encode()}
+    folder.publish(files, lambda: folder.check(overwrite))
     return comparison
 
 

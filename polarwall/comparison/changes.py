@@ -122,6 +122,13 @@ def _stretches(pair: Pair) -> Iterator[Stretch]:
             yield _stretch(pair, window, whole=False)
 
 
+def near_bifurcation(pair: Pair, within_mm: float) -> tuple[Stretch | None, bool]:
+    """As much of that stretch as both visits cover, and whether that is all of it."""
+    window = np.flatnonzero(np.abs(MIDDLES_MM) < within_mm)
+    cells = np.intersect1d(window, pair.common)
+    return (_stretch(pair, cells, whole=False), len(cells) == len(window)) if len(cells) else (None, False)
+
+
 def _stretch(pair: Pair, cells: Array, whole: bool) -> Stretch:
     middles, length_mm = MIDDLES_MM[cells], CELL_MM * len(cells)
     changes = {

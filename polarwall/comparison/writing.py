@@ -8,15 +8,15 @@ from polarwall.comparison.changes import WINDOW_MM, Comparison, Stretch
 from polarwall.comparison.pairs import THICKNESS, Pair
 from polarwall.outputs.plain import plain
 from polarwall.outputs.saved import Saved
-from polarwall.outputs.tables import csv_of
+from polarwall.outputs.spreadsheet import csv_of
 from polarwall.web import number, render
 
 PLACE = ("artery", "from_mm", "to_mm", "length_mm", "marked_length_mm")
 NO_FINDING = "No change in wall thickness beyond what a rescan gives."
 
 
-def changes_csv(comparison: Comparison) -> str:
-    return csv_of((plain(change_row(comparison, stretch)) for stretch in comparison.stretches), ())
+def changes_csv(comparison: Comparison) -> bytes:
+    return csv_of(plain(change_row(comparison, stretch)) for stretch in comparison.stretches)
 
 
 def comparison_html(comparison: Comparison, before: Saved, after: Saved) -> str:

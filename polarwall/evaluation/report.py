@@ -1,11 +1,9 @@
 """What `polarwall evaluate` prints and writes."""
 
-import csv
 import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from io import StringIO
 from pathlib import Path
 
 from polarwall import __version__
@@ -18,6 +16,7 @@ from polarwall.evaluation.labels.survey import Survey
 from polarwall.evaluation.metrics import SIMILAR_WITHIN_MM
 from polarwall.evaluation.scored import Mode
 from polarwall.evaluation.statistics import LEVEL, Estimate, columns_of, estimates
+from polarwall.outputs.spreadsheet import csv_of
 
 WORST = {mode: f"worst-{mode.replace(' ', '-')}.png" for mode in Mode}
 SUSPECT_DICE = 0.5
@@ -102,10 +101,11 @@ def _remarks(evaluation: Evaluation) -> Iterator[str]:
 
 def contents(evaluation: Evaluation) -> dict[str, bytes]:
     """Under FILES."""
-    texts = _metrics(evaluation), _scores(evaluation), f"{describe(evaluation.survey)}\n\n{table(evaluation)}\n"
+    summary = f"{describe(evaluation.survey)}\n\n{table(evaluation)}\n"
+    texts = _metrics(evaluation).encode(), _scores(evaluation), summary.encode()
     pictures = plots.bland_altman(evaluation.outcomes), labels_picture(evaluation.survey)
     worst = (plots.worst(evaluation.outcomes, mode) for mode in WORST)
-    return dict(zip(FILES, [*(text.encode() for text in texts), *pictures, *worst], strict=True))
+    return dict(zip(FILES, [*texts, *pictures, *worst], strict=True))
 
 
 def _metrics(evaluation: Evaluation) -> str:
@@ -134,7 +134,7 @@ def _metrics(evaluation: Evaluation) -> str:
     return json.dumps(metrics, default=asdict, indent=1, allow_nan=False) + "\n"
 
 
-def _scores(evaluation: Evaluation) -> str:
+def _scores(evaluation: Evaluation) -> bytes:
     """A case is written as a path, so that a spreadsheet takes no name for a number, a date or a formula."""
     rows = [
         {"case": f"./{outcome.case.name}", "patient": each.patient, "trained_on": int(each.patient in evaluation.known)}
@@ -145,8 +145,4 @@ def _scores(evaluation: Evaluation) -> str:
         for mode in Mode
         for each in outcome.sections[mode]
     ]
-    text = StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return csv_of(rows)

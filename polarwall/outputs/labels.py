@@ -2,21 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from gzip import GzipFile
-from io import BytesIO
 from itertools import product
 
 import numpy as np
 
 from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.core.geometry import Array, Grid, plane_axes
-from polarwall.core.scan import NiftiSpaces, Scan
+from polarwall.core.scan import Scan
 from polarwall.measurement.contours import distances_mm
-from polarwall.reading.volumes import RAS_TO_LPS
 
 LABELLED = sorted(product(Side, Name), key=lambda key: key[1] == Name.OTHER)  # The carotids come first.
 LUMEN_VALUES = {key: 2 * index + 1 for index, key in enumerate(LABELLED)}
-SCANNER_SPACES = NiftiSpaces(RAS_TO_LPS, sform_code=1, lps_to_qform=RAS_TO_LPS, qform_code=1, unit="mm")
 JOINED_WITHIN = 1.5  # Sections further apart than this many of their lengths have a gap between them, which stays open.
 MAX_REACH = 1.5  # On the outside of a bend, a section reaches at most this many of its lengths from its plane.
 TIE_MM = 1e-6  # A voxel exactly between two sections goes to the later one, whatever the rounding.
@@ -43,21 +39,6 @@ def paint(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) -> A
     for indices, lumen in lumens:
         labels[*indices.T] = lumen
     return labels
-
-
-def labels_nii_gz(labels: Array, grid: Grid, spaces: NiftiSpaces | None = None) -> bytes:
-    """With the `spaces` of a NIfTI scan, every program lays the labels where it lays that scan."""
-    import nibabel as nib
-
-    spaces = spaces or SCANNER_SPACES
-    image = nib.Nifti1Image(labels, None)
-    image.header.set_sform(spaces.lps_to_sform @ grid.affine, spaces.sform_code)
-    image.header.set_qform(spaces.lps_to_qform @ grid.affine, spaces.qform_code)
-    image.header.set_xyzt_units(spaces.unit)
-    image.header.set_intent("label")
-    with GzipFile(fileobj=(packed := BytesIO()), mode="wb", compresslevel=1, mtime=0) as file:
-        image.to_stream(file)
-    return packed.getvalue()
 
 
 def _with_neighbours(arteries: Sequence[Artery]) -> Iterator[tuple[Artery, Section | None, Section, Section | None]]:

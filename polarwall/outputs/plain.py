@@ -1,8 +1,9 @@
 """Dataclasses to the plain values of JSON and CSV, and back, by the types of their fields."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -29,13 +30,21 @@ def plain(value: Any, decimals: int = DECIMALS) -> Any:
     return value
 
 
-def cells(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Plain values as the named cells of one CSV row. The names of nested values are joined by underscores."""
+def cells(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Plain values as the named cells of one row. The names of nested values are joined by underscores."""
     for name, value in values.items():
         if isinstance(value, dict):
             yield from cells(value, f"{prefix}{name}_")
         else:
-            yield prefix + name, str(value).lower() if isinstance(value, bool) else value
+            yield prefix + name, value
+
+
+def columns_of(kind: Any, without: Container[str] = ()) -> Iterator[str]:
+    """The names that `cells` gives a dataclass, even where one within it is None."""
+    for name, hint in get_type_hints(kind).items():
+        if name not in without:
+            nested = next(filter(is_dataclass, get_args(hint) if isinstance(hint, UnionType) else [hint]), None)
+            yield from (f"{name}_{inner}" for inner in columns_of(nested)) if nested else [name]
 
 
 def built(kind: Any, value: Any) -> Any:

@@ -1,12 +1,9 @@
-"""sections.csv and results.json. saved.py reads the latter back."""
+"""The rows of the tables, and results.json, which saved.py reads back."""
 
-import csv
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
-from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -16,15 +13,24 @@ from polarwall.analysis import Analysis, Review
 from polarwall.core.artery import Artery, Section
 from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import Calibration
-from polarwall.measurement.intervals import intervals_of
-from polarwall.measurement.measures import measure
+from polarwall.measurement.intervals import Intervals, intervals_of
+from polarwall.measurement.measures import Measures, measure
+from polarwall.measurement.summary import Summary
 from polarwall.outputs.labels import label_values
-from polarwall.outputs.plain import cells, plain
+from polarwall.outputs.plain import columns_of, plain
 
 FORMAT_VERSION = 1
 RESEARCH_USE = "For research use only. polarwall is not a medical device."
 FIRST_COLUMNS = ("side", "artery", "position_mm", "x_mm", "y_mm", "z_mm")
 SHAPE = ("normal", "direction", "lumen_mm", "outer_mm")  # What results.json has of a section, and sections.csv has not.
+SECTION_COLUMNS = (
+    *FIRST_COLUMNS,
+    *columns_of(Measures),
+    *columns_of(Intervals),
+    *columns_of(Section, without=(*SHAPE, "position_mm", "centre_mm", "reasons")),
+    *("needs_review", "review_reason", "from_bifurcation"),
+)
+ARTERY_COLUMNS = ("side", "artery", *columns_of(Summary), *columns_of(Artery, without=("side", "name", "sections")))
 REASONS_JOINED_BY = " + "
 FINGERPRINT_STRIDE = 4
 AFFINE_DECIMALS = 7  # Its rounding adds up over a thousand voxels.
@@ -35,24 +41,13 @@ def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
     return plain(analysis.summary(artery))
 
 
-def sections_csv(analysis: Analysis) -> str:
-    rows = (
-        {"side": artery.side, "artery": artery.name}
-        | row_of(section, analysis.weights.calibration)
-        | {"from_bifurcation": artery.from_bifurcation}
-        for artery in analysis.arteries
-        for section in artery.sections
-    )
-    return csv_of(rows, FIRST_COLUMNS)
+def artery_rows(analysis: Analysis) -> list[dict[str, Any]]:
+    return [artery_facts(artery) | summary_of(analysis, artery) for artery in analysis.arteries]
 
 
-def csv_of(rows: Iterable[dict[str, Any]], first_columns: Sequence[str]) -> str:
-    flat = [dict(cells(row)) for row in rows]
-    columns = dict.fromkeys([*first_columns, *(name for row in flat for name in row)])
-    writer = csv.DictWriter(text := StringIO(), columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(flat)
-    return text.getvalue()
+def section_rows(analysis: Analysis) -> list[dict[str, Any]]:
+    calibration = analysis.weights.calibration
+    return [artery_facts(a) | row_of(section, calibration) for a in analysis.arteries for section in a.sections]
 
 
 def results_json(analysis: Analysis) -> str:

@@ -13,12 +13,12 @@ from polarwall.core.artery import without_rejected
 from polarwall.core.errors import InputError
 from polarwall.core.scan import Scan
 from polarwall.networks.engine import Networks
-from polarwall.outputs import files_of
 from polarwall.outputs.checksum import checksum_of
 from polarwall.outputs.destination import JOURNAL, RESULTS, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.outputs.succession import instances_of
 from polarwall.outputs.tables import results_json
+from polarwall.results import files_of
 from polarwall.review.cautions import warnings_after
 from polarwall.review.edits import Request
 from polarwall.review.journal import Journal

@@ -1,7 +1,6 @@
 """A forest as a table, GraphML, SWC and VTK's PolyData. A photograph's points are column, row and 0."""
 
-import csv
-from io import BytesIO, StringIO
+from io import BytesIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polarwall.core.geometry import Array
+from polarwall.outputs.spreadsheet import csv_bytes
 from polarwall.vessel_tree.forest import Forest
 
 DECIMALS = 4
@@ -20,15 +20,15 @@ def _xyz(forest: Forest) -> Array:
 
 
 def branches_csv(forest: Forest, unit: str) -> bytes:
-    text, points = StringIO(), forest.points.round(DECIMALS)
+    points, rows = forest.points.round(DECIMALS), []
     ends = [f"{end}_{axis}_{unit}" for end in ("start", "end") for axis in "xyz"[: points.shape[1]]]
-    table = csv.writer(text)
-    table.writerow(["branch", "tree", "parent", "generation", f"length_{unit}", f"radius_{unit}", "tortuosity", *ends])
+    columns = ["branch", "tree", "parent", "generation", f"length_{unit}", f"radius_{unit}", "tortuosity", *ends]
     for number, branch in enumerate(forest.branches, start=1):
         measures = (round(each(branch), DECIMALS) for each in (forest.length, forest.radius, forest.tortuosity))
         places = points[branch.nodes[[0, -1]]].ravel().tolist()
-        table.writerow([number, branch.tree, branch.parent, branch.generation, *measures, *places])
-    return text.getvalue().encode()
+        cells = [number, branch.tree, branch.parent, branch.generation, *measures, *places]
+        rows.append(dict(zip(columns, cells, strict=True)))
+    return csv_bytes(columns, rows)
 
 
 def graphml(forest: Forest, unit: str) -> bytes:

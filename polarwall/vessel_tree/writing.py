@@ -1,6 +1,5 @@
 """Saves a tracing, whole or not at all."""
 
-import gzip
 import json
 from dataclasses import replace
 from io import BytesIO
@@ -11,7 +10,7 @@ from PIL import Image
 
 from polarwall import __version__
 from polarwall.core.folder import Folder
-from polarwall.core.geometry import Array
+from polarwall.outputs.nifti import nii_gz
 from polarwall.vessel_tree import formats
 from polarwall.vessel_tree.picture import picture_of
 from polarwall.vessel_tree.tracing import Tracing
@@ -66,18 +65,7 @@ def _maps(tracing: Tracing) -> dict[str, bytes]:
         levels = (255 * tracing.probability).round().astype(np.uint8)
         return {"mask.png": _png(Image.fromarray(255 * mask)), "probability.png": _png(Image.fromarray(levels))}
     coarse = (256 * tracing.probability).round() / 256  # It packs far better.
-    return {"mask.nii.gz": _nii_gz(mask, subject.affine), "probability.nii.gz": _nii_gz(coarse, subject.affine)}
-
-
-def _nii_gz(voxels: Array, affine: Array) -> bytes:
-    import nibabel as nib
-
-    from polarwall.reading.volumes import RAS_TO_LPS
-
-    image = nib.Nifti1Image(voxels, RAS_TO_LPS @ affine)
-    image.set_qform(image.affine, "scanner")
-    image.header.set_xyzt_units("mm")
-    return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
+    return {"mask.nii.gz": nii_gz(mask, subject.affine), "probability.nii.gz": nii_gz(coarse, subject.affine)}
 
 
 def _png(image: Image.Image) -> bytes:

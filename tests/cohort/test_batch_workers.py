@@ -1,51 +1,56 @@
 """Workers that die, and jobs that crash or hang, cost nothing else."""
 
+import operator
 import os
 import time
-from contextlib import closing
-from http.client import HTTPConnection
 from unittest.mock import patch
 
 import psutil
 from cohorts import by_study, exam, table
 from distributed import LocalCluster
 from necks import polarwall as run
+from runs import ROOT, python
 
 from polarwall.cohort.outcomes import Fault
 from polarwall.cohort.running import batch
-from polarwall.cohort.workers import connected, each_done
+from polarwall.cohort.workers import start_workers
 
-
-def misbehave(how):
-    if how == "hang":
-        time.sleep(600)
-    if how == "crash":
-        os._exit(9)
-    if how == "fault":
-        raise KeyError("Secret^Name")
-    return os.getpid()
+KILLED = """
+import os
+from polarwall.cohort.workers import start_workers
+print("started", flush=True)
+with start_workers(1, None, 60) as pool:
+    print(next(pool.each_done(os.getpid, [()]))[1], flush=True)
+    os.kill(os.getpid(), 9)
+"""
 
 
 def test_a_job_that_crashes_hangs_or_fails_leaves_the_others_done_in_a_lasting_process():
-    jobs = [(how,) for how in ("fine", "crash", "hang", "fault", "fine")]
-    with connected(2, None) as client:
-        results = dict(each_done(client, misbehave, jobs, timeout_s=12))
-        processes = {result for _, result in each_done(client, misbehave, [("fine",)] * 20, timeout_s=60)}
+    jobs = [(os.getpid,), (os._exit, 9), (time.sleep, 600), (operator.getitem, {}, "Secret^Name"), (os.getpid,)]
+    with start_workers(2, None, timeout_s=12) as pool:
+        results = dict(pool.each_done(operator.call, jobs))
+        processes = {result for _, result in pool.each_done(os.getpid, [()] * 20)}
     assert [results[index].fault for index in (1, 2, 3)] == [Fault.CRASHED, Fault.TIMED_OUT, Fault.INTERNAL]
     assert "KeyError" in results[3].cause
     assert "Secret" not in results[3].cause
     assert isinstance(results[0], int) and isinstance(results[4], int)
     assert len(processes) <= 2
+    assert not any(map(psutil.pid_exists, processes))
 
 
-def test_local_workers_listen_to_no_network_and_serve_no_page():
+def test_local_workers_open_no_port():
     before = set(psutil.Process().net_connections())
-    with connected(1, None):
-        for connection in set(psutil.Process().net_connections()) - before:
-            assert connection.laddr.ip == "127.0.0.1"
-            with closing(HTTPConnection(*connection.laddr)) as server:
-                server.request("GET", "/health")
-                assert server.getresponse().status == 404
+    with start_workers(1, None, timeout_s=60) as pool:
+        ((_, worker),) = pool.each_done(os.getpid, [()])
+        assert set(psutil.Process().net_connections()) <= before
+        assert not psutil.Process(worker).net_connections()
+
+
+def test_a_script_needs_no_main_guard_and_its_workers_end_with_it(tmp_path):
+    (tmp_path / "script.py").write_text(KILLED)
+    started, worker = python(tmp_path / "script.py", PYTHONPATH=ROOT).stdout.split()  # It returns once both have ended.
+    assert started == "started"
+    assert not psutil.pid_exists(int(worker)) or psutil.Process(int(worker)).status() == psutil.STATUS_ZOMBIE
 
 
 def test_a_cluster_finishes_with_the_same_numbers_though_a_worker_is_killed(tmp_path):

@@ -35,7 +35,8 @@ from polarwall.evaluation.labels.patients import Learned, held_out_patients
 from polarwall.evaluation.labels.summary import describe
 from polarwall.evaluation.labels.survey import survey
 from polarwall.measurement.measures import measure
-from polarwall.outputs.labels import labels_nii_gz, paint
+from polarwall.outputs.labels import paint
+from polarwall.outputs.nifti import nii_gz
 from polarwall.simulation.study import simulate
 
 TRUE_CENTRES_MM = np.array([GRID.to_mm([index, *middle(side, index)]) for side in MIDDLES for index in LABELLED])
@@ -317,8 +318,8 @@ def test_labels_that_were_saved_with_their_slices_reversed_are_refused(tmp_path)
     (tmp_path / "labels.yaml").write_text("values: polarwall")
     for name, painted in (("right", labels), ("reversed", labels[::-1])):
         (tmp_path / name).mkdir()
-        (tmp_path / name / "neck.nii.gz").write_bytes(labels_nii_gz(study.scan.voxels, study.scan.grid))
-        (tmp_path / name / "labels.nii.gz").write_bytes(labels_nii_gz(painted, study.scan.grid))
+        (tmp_path / name / "neck.nii.gz").write_bytes(nii_gz(study.scan.voxels, study.scan.affine))
+        (tmp_path / name / "labels.nii.gz").write_bytes(nii_gz(painted, study.scan.affine))
     found = survey(tmp_path)
     assert [case.name for case in found.cases] == ["right"]
     assert "slices reversed" in found.unusable["reversed"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
+from runs import require
 from studies import LUMEN_MM, OUTER_MM, WEIGHTS, analysis_of, neck_scan, oblique_scan, tube, turned
 
 from polarwall import Analysis, InputError, Settings, __version__
@@ -42,6 +43,22 @@ def test_the_table_has_a_row_for_each_section(tmp_path):
     assert rows[7]["review_reason"] == "uncertain contour + cut by the image edge"
     exact = {"lumen_area_mm2": 9 * np.pi, "wall_area_mm2": 11.25 * np.pi, "mean_thickness_mm": 1.5, "nwi": 5 / 9}
     assert {name: float(rows[0][name]) for name in exact} == pytest.approx(exact, rel=0.003)
+
+
+def test_the_table_has_all_that_the_results_say_of_a_section_and_pandas_has_the_same(tmp_path):
+    require("pandas")
+    import pandas as pd
+
+    analysis = analysis_of(neck_scan())
+    analysis.save(tmp_path)
+    tables, saved = analysis.to_pandas(), pd.read_csv(tmp_path / "sections.csv")
+    arteries = json.loads((tmp_path / "results.json").read_text())["arteries"]
+    assert arteries[0]["sections"][0].keys() - set(saved) == {"normal", "direction", "lumen_mm", "outer_mm"}
+    pd.testing.assert_frame_equal(tables["sections"].replace("", np.nan), saved, check_dtype=False)
+    summaries = tables["arteries"].set_index("artery")
+    assert summaries.loc["ICA", "wall_volume_mm3"] == pytest.approx(12 * 11.25 * np.pi, rel=0.003)
+    assert summaries["stenosis_percent"].dtype == float
+    assert summaries["stenosis_percent"].isna().all()
 
 
 def test_results_hold_summaries_contours_and_provenance(tmp_path):

@@ -1,6 +1,8 @@
 """What users stored with version 0.1.0 opens whole, and its folders can be replaced without loss."""
 
 import json
+import pkgutil
+import re
 import shutil
 from pathlib import Path
 
@@ -77,6 +79,10 @@ def test_a_bundle_loads_and_runs(root):
     assert networks.weights.trained_on == "The weights are random."
     patches = np.ones((2, shapes.PATCH_CONTEXT, shapes.PATCH_PIXELS, shapes.PATCH_PIXELS), np.float32)
     assert np.isfinite(networks.polar(patches, np.zeros((2, 3), np.float32))).all()
+    for target in re.findall(
+        r"_target_: (polarwall[\w.]+)", (root / "bundle" / "configs" / "inference.yaml").read_text()
+    ):
+        assert callable(pkgutil.resolve_name(target))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,61 @@
+"""An Analysis as files, and as tables in memory. docs/outputs.md describes each."""
+
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from polarwall.analysis import Analysis
+from polarwall.core.artery import without_rejected
+from polarwall.outputs.destination import REPORT, RESULTS, check_destination, result_folder
+from polarwall.outputs.labels import paint
+from polarwall.outputs.nifti import nii_gz
+from polarwall.outputs.plain import cells
+from polarwall.outputs.spreadsheet import csv_bytes
+from polarwall.outputs.tables import ARTERY_COLUMNS, SECTION_COLUMNS, artery_rows, results_json, section_rows
+from polarwall.web.report import report_html
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def save(analysis: Analysis, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write every output into `folder`, whole or not at all."""
+    check = partial(check_destination, folder, overwrite)
+    check()
+    result_folder(folder).publish(files_of(analysis), check)  # Another run may have finished meanwhile.
+
+
+def files_of(analysis: Analysis) -> dict[str, bytes]:
+    """Every output, by its path in the folder."""
+    results = results_json(analysis)
+    kept = replace(analysis, arteries=without_rejected(analysis.arteries))
+    labels = paint(kept.arteries, kept.scan)
+    files = {
+        RESULTS: results.encode(),
+        "sections.csv": csv_bytes(SECTION_COLUMNS, section_rows(analysis)),
+        "labels.nii.gz": nii_gz(labels, analysis.scan.affine, analysis.scan.source.nifti_spaces, intent="label"),
+        REPORT: report_html(analysis).encode(),
+    }
+    if kept.scan.source.images and kept.arteries:
+        from polarwall.outputs.dicom import dicom_files
+
+        files |= dicom_files(kept, labels, results)
+    return files
+
+
+def to_pandas(analysis: Analysis) -> dict[str, "pd.DataFrame"]:
+    try:
+        import pandas as pd
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError("This needs pandas. Run: pip install pandas") from error
+
+    def table(columns: tuple[str, ...], rows: list[dict]) -> pd.DataFrame:
+        """A blank is left out, so that a column of numbers stays one."""
+        filled = [{name: cell for name, cell in cells(row) if cell is not None} for row in rows]
+        return pd.DataFrame(filled, columns=list(columns))
+
+    return {
+        "arteries": table(ARTERY_COLUMNS, artery_rows(analysis)),
+        "sections": table(SECTION_COLUMNS, section_rows(analysis)),
+    }
