@@ -1,13 +1,13 @@
 """The rules of the carotid tree. Every edit is checked against them before it is saved."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from polarwall.analysis import Grade, ImageQuality
-from polarwall.core.artery import Artery, Section, Side, without_rejected
+from polarwall.core.artery import Artery, Section, Side, sides_are_swapped, without_rejected
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.review.positions import distance_along_mm, main_line, sections_of
@@ -49,13 +49,9 @@ def _radii_mm(sections: Sequence[Section]) -> Array:
 
 
 def _wrong_sides(arteries: Sequence[Artery]) -> Iterator[str]:
-    across_mm: dict[Side, list[float]] = {side: [] for side in Side}
-    for artery in without_rejected(arteries):
-        across_mm[artery.side].append(float(np.median([each.centre_mm[0] for each in artery.sections])))
-    for left_mm in across_mm[Side.LEFT]:
-        for right_mm in across_mm[Side.RIGHT]:
-            if left_mm < right_mm:
-                yield "A left artery may not lie on the patient's right of a right one. Check the side."
+    for pair in combinations(without_rejected(arteries), 2):
+        if sides_are_swapped((artery.side, each.centre_mm) for artery in pair for each in artery.sections):
+            yield "A left artery may not lie on the patient's right of a right one. Check the side."
 
 
 def _out_of_order(arteries: Sequence[Artery]) -> Iterator[str]:
