@@ -11,12 +11,27 @@ if TYPE_CHECKING:
     from polarwall.analysis import Analysis
     from polarwall.cohort.running import batch
     from polarwall.core.scan import Scan
+    from polarwall.evaluation.running import evaluate
+    from polarwall.exchange.exporting import export
+    from polarwall.exchange.importing import measure_contours
     from polarwall.inputs import read
     from polarwall.pipeline import analyze
     from polarwall.settings import Settings
 
 __version__ = "0.1.0"
-__all__ = ["Analysis", "InputError", "NoArteryError", "Scan", "Settings", "analyze", "batch", "read"]
+__all__ = [
+    "Analysis",
+    "InputError",
+    "NoArteryError",
+    "Scan",
+    "Settings",
+    "analyze",
+    "batch",
+    "evaluate",
+    "export",
+    "measure_contours",
+    "read",
+]
 
 # ONNX Runtime would otherwise keep a device ID, and report each use to its maker. It reads this when first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -31,6 +46,9 @@ _HOMES = {
     "Settings": "settings",
     "analyze": "pipeline",
     "batch": "cohort.running",
+    "evaluate": "evaluation.running",
+    "export": "exchange.exporting",
+    "measure_contours": "exchange.importing",
     "read": "inputs",
 }
 

@@ -3,16 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Column, Table
 
 from polarwall.analysis import Analysis
 from polarwall.core.scan import Source
-
-if TYPE_CHECKING:
-    from polarwall.evaluation.scoring import Score
 
 COLUMNS = (
     ("Length\nmm", "length_mm", ".0f"),
@@ -69,9 +65,9 @@ def show_analysis(analysis: Analysis, folder: Path) -> None:
     console.print(f"Results are in {folder}. Open report.html there to check them.", soft_wrap=True)
 
 
-def show_score(score: "Score") -> None:
+def show_scores(scores: dict[str, float]) -> None:
     _plain().print(
-        f"Against the simulated truth: wall Dice {score.wall_dice:.3f}, lumen Dice {score.lumen_dice:.3f}, "
-        f"{score.missed} of {len(score.matches)} sections missed, {score.false} false.",
+        "Against the simulated truth: wall Dice {wall_dice:.3f}, lumen Dice {lumen_dice:.3f}, "
+        "{missed:.0%} of sections missed, {false_centre:.0%} with a false centre.".format(**scores),
         soft_wrap=True,
     )

@@ -3,6 +3,7 @@
 from os import PathLike
 
 from polarwall import reading
+from polarwall.core.centreline import Centreline
 from polarwall.core.errors import InputError, NoArteryError
 from polarwall.core.scan import Scan
 from polarwall.settings import Device, Settings
@@ -14,13 +15,16 @@ def read(path: str | PathLike[str], series: str | int | None = None, settings: S
 
 
 def shows_dark_carotids(scan: Scan) -> bool:
-    """By the shipped networks, so that every command and bundle chooses the same series."""
+    return bool(carotid_centrelines(scan))
+
+
+def carotid_centrelines(scan: Scan) -> tuple[Centreline, ...]:
+    """By the shipped networks, so that every command and bundle agrees. There are none in a scan that they refuse."""
     from polarwall import pipeline
     from polarwall.networks.engine import load_networks
 
     networks = load_networks(None, Device.CPU)
     try:
-        pipeline.follow(pipeline.locate(scan, networks), networks)
+        return pipeline.follow(pipeline.locate(scan, networks), networks).lines
     except (InputError, NoArteryError):
-        return False
-    return True
+        return ()

@@ -20,6 +20,8 @@ from polarwall.cli.common import (
     settings_from,
 )
 from polarwall.cli.tracing import point_from
+from polarwall.core.errors import InputError
+from polarwall.exchange import ExportFormat
 from polarwall.settings import Device, Plane
 
 DEMO_SEED = 1
@@ -47,7 +49,10 @@ def analyze(
     start: Annotated[
         str | None, typer.Option(metavar="X,Y,Z", help="Follow the artery through this point, in LPS mm, instead.")
     ] = None,
-    side: Annotated[Hand | None, typer.Option(help="Of the artery at --start.")] = None,
+    contours: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Measure these instead: CASCADE, a label map or a SEG.")
+    ] = None,
+    side: Annotated[Hand | None, typer.Option(help="Of the artery at --start, or of --contours.")] = None,
     plane: Annotated[Plane | None, typer.Option(help="Measure across the artery (default) or in axial slices.")] = None,
     label: Annotated[str | None, typer.Option(metavar="TEXT", help="A name for the study, in its report.")] = None,
     settings_file: SettingsFile = None,
@@ -60,23 +65,46 @@ def analyze(
 
     point, settings = point_from(start), settings_from(settings_file)
     settings = replace(settings, plane=plane or settings.plane)
+    if contours and (centres or start or bundle):
+        raise InputError("--contours are measured as they are. Leave out --centres, --start and --bundle.")
     outputs.check_destination(output, overwrite)
     with console.stages() as begin:
-        begin("Reading the scan")
-        scan = inputs.read(source, series, settings)
-        analysis = pipeline.analyze(
-            scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
-        )
+        if contours:
+            from polarwall.exchange.importing import measure_contours
+
+            analysis = measure_contours(source, contours, series=series, side=side, settings=settings, progress=begin)
+        else:
+            begin("Reading the scan")
+            scan = inputs.read(source, series, settings)
+            analysis = pipeline.analyze(
+                scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
+            )
         begin("Writing the results")
         replace(analysis, label=label).save(output, overwrite=overwrite)
     console.show_analysis(analysis, output)
 
 
 @app.command()
+def export(
+    source: Input,
+    result: Annotated[Path, typer.Argument(metavar="RESULT", help="The folder that `analyze` wrote for it.")],
+    output: Output,
+    kind: Annotated[ExportFormat, typer.Option("--format", help="Surfaces, 3D Slicer's labels, or contours.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a result as STL, for 3D Slicer or for CASCADE."""
+    from polarwall.exchange import exporting
+
+    for warning in exporting.export(source, result, kind, output, overwrite=overwrite):
+        typer.echo(f"Warning: {warning}")
+    typer.echo(f"The files are in {output}")
+
+
+@app.command()
 def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) -> None:
     """Simulate a study, analyse it, and score the result."""
     from polarwall import console, inputs, outputs, pipeline
-    from polarwall.evaluation.scoring import score
+    from polarwall.evaluation.scored import mean_scores
     from polarwall.simulation.files import write_study
     from polarwall.simulation.study import simulate
 
@@ -89,7 +117,7 @@ def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) 
         begin("Writing the results")
         analysis.save(output, overwrite=overwrite)
     console.show_analysis(analysis, output)
-    console.show_score(score(analysis.arteries, study.truth, study.lumens_mm))
+    console.show_scores(mean_scores(analysis.arteries, study.truth))
 
 
 @app.command()

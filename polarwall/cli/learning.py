@@ -57,21 +57,9 @@ def evaluate(
 ) -> None:
     """Score the networks against labelled scans."""
     from polarwall import console
-    from polarwall.evaluation import cohort, report
-    from polarwall.evaluation.labels.patients import Learned
+    from polarwall.evaluation import report, running
     from polarwall.evaluation.labels.summary import describe
-    from polarwall.evaluation.labels.survey import survey
-    from polarwall.networks.engine import load_networks
 
-    folder = report.destination(output)
-    folder.check(overwrite)
-    networks, learned = load_networks(bundle, device), Learned.by(bundle)
     with console.stages() as begin:
-        found = survey(data, begin)
-    typer.echo(f"{describe(found)}\n")
-    with console.stages() as begin:
-        outcomes = cohort.evaluate(found.cases, networks, begin)
-        begin("Resampling the patients")
-        evaluation = report.Evaluation.of(found, outcomes, networks.weights, learned.patients_among(found.cases))
-        folder.publish(report.contents(evaluation), lambda: folder.check(overwrite))
-    typer.echo(f"{report.table(evaluation)}\n\nResults are in {output}")
+        evaluation = running.evaluate(data, output, bundle=bundle, device=device, overwrite=overwrite, progress=begin)
+    typer.echo(f"{describe(evaluation.survey)}\n\n{report.table(evaluation)}\n\nResults are in {output}")

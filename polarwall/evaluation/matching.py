@@ -9,10 +9,11 @@ from skimage.measure import points_in_poly
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
 from polarwall.evaluation.labels.case import Run
-from polarwall.evaluation.scoring import ALONG_MM, SMALLEST_LUMEN_MM
 from polarwall.measurement.contours import centroid_mm
 from polarwall.measurement.dice import in_plane
 
+ALONG_MM = 0.9  # A found section further than this from a label's plane does not stand for it.
+SMALLEST_LUMEN_MM = 1.0  # A centre this near the true one is a hit even in a tighter stenosis.
 NEIGHBOURS = 4  # Sections on either side in which to look for a plane. A steep artery crosses it over several.
 JOINED_MM = 2.0  # The wall is interpolated between sections that are closer than this.
 STEEPEST_COSINE = 0.2  # An artery that runs flatter than this along a plane has no section in it.

@@ -7,14 +7,14 @@ from enum import StrEnum
 import numpy as np
 
 from polarwall import pipeline
-from polarwall.core.artery import Name, Side
+from polarwall.core.artery import Artery, Name, Side
 from polarwall.core.centreline import Centreline
 from polarwall.core.errors import InputError, NoArteryError
 from polarwall.core.scan import Scan
 from polarwall.evaluation.labels.case import Run
 from polarwall.evaluation.labels.own import runs_of
 from polarwall.evaluation.matching import Pair, as_drawn, cut, match
-from polarwall.evaluation.metrics import compare
+from polarwall.evaluation.metrics import ZERO_IF_MISSED, compare
 from polarwall.networks.engine import Networks
 from polarwall.segmentation.sections import outline
 from polarwall.settings import Plane, Settings
@@ -74,6 +74,14 @@ def scored(runs: Sequence[Run], pairs: Sequence[Pair], patient: int) -> list[Sco
         Scored(patient, *artery, pair, compare(pair.found, pair.label) | _flags(pair))
         for artery, pair in zip(arteries, pairs, strict=True)
     ]
+
+
+def mean_scores(found: Sequence[Artery], truth: Sequence[Artery]) -> dict[str, float]:
+    """An analysis against a simulated study's truth, as `polarwall evaluate` scores it."""
+    labels, runs = runs_of(truth), runs_of(found)
+    sections = scored(labels, [pair for label in labels for pair in match(label, runs)], patient=1)
+    names = (*ZERO_IF_MISSED, "missed", "false_centre")
+    return {name: float(np.mean([section.scores[name] for section in sections])) for name in names}
 
 
 def _flags(pair: Pair) -> dict[str, float]:

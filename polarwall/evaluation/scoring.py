@@ -8,11 +8,9 @@ import numpy as np
 
 from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.core.geometry import Array
+from polarwall.evaluation.matching import ALONG_MM, SMALLEST_LUMEN_MM
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.measures import measure
-
-ALONG_MM = 0.9  # A found section further than this from a true one's plane does not stand for it.
-SMALLEST_LUMEN_MM = 1.0  # A centre this near the true one is a hit even in a tighter stenosis.
 
 
 @dataclass(frozen=True)

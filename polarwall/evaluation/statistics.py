@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import spearmanr
 
 from polarwall.core.geometry import Array
 from polarwall.evaluation.metrics import CONFIDENCES, DISTANCES, MEASURES, ZERO_IF_MISSED
@@ -86,7 +86,7 @@ def icc(ratings: Array) -> float:
 def spearman(first: Array, second: Array) -> float:
     if len(first) < 3 or min(np.ptp(first), np.ptp(second)) < ROUNDING:
         return np.nan
-    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1])
+    return float(spearmanr(first, second).statistic)
 
 
 def limits_of_agreement(differences: Array) -> tuple[float, float, float]:

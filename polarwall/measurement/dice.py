@@ -1,47 +1,38 @@
-"""Overlap between contours, filled on a grid much finer than any scan's."""
+"""Overlap between the areas that contours enclose."""
 
 import numpy as np
+import shapely
 
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
 
-GRID_MM = 0.1
-
-
-def fill(contour_mm: Array, corner_mm: Array, shape: tuple[int, ...]) -> Array:
-    """Which points of the grid lie inside a closed contour [point, 2], by counting the edges to one side of them."""
-    start = (contour_mm - corner_mm) / GRID_MM
-    end = np.roll(start, -1, axis=0)
-    rows = np.arange(shape[0])[:, None]
-    row, edge = np.nonzero((start[:, 0] <= rows) != (end[:, 0] <= rows))
-    start, end = start[edge], end[edge]
-    column = start[:, 1] + (row - start[:, 0]) / (end[:, 0] - start[:, 0]) * (end[:, 1] - start[:, 1])
-    crossings = np.zeros((shape[0], shape[1] + 1), int)
-    np.add.at(crossings, (row, np.ceil(column).astype(int).clip(0, shape[1])), 1)
-    return crossings.cumsum(axis=1)[:, :-1] % 2 == 1
-
-
-def dice(first: Array, second: Array) -> float:
-    return float(2 * (first & second).sum() / max(first.sum() + second.sum(), 1))
-
 
 def in_plane(section: Section, plane: Section) -> tuple[Array, Array]:
     """The lumen and outer contours [point, 2] about `plane`'s centre, carried to that plane along their artery."""
-    axes, slope = plane_axes(plane.normal).T, section.direction / (section.direction @ plane.normal)
-    lumen, outer = (contour - plane.centre_mm for contour in (section.lumen_mm, section.outer_mm))
-    return (lumen - np.outer(lumen @ plane.normal, slope)) @ axes, (
-        outer - np.outer(outer @ plane.normal, slope)
-    ) @ axes
+    slope = section.direction / (section.direction @ plane.normal)
+
+    def carried(contour_mm: Array) -> Array:
+        offsets = contour_mm - plane.centre_mm
+        return (offsets - np.outer(offsets @ plane.normal, slope)) @ plane_axes(plane.normal).T
+
+    return carried(section.lumen_mm), carried(section.outer_mm)
 
 
 def lumen_outer_and_wall_dice(found: Section, truth: Section) -> tuple[float, float, float]:
     """In the truth's plane."""
-    flat = [*in_plane(truth, truth), *in_plane(found, truth)]
-    low, high = np.concatenate(flat).min(axis=0), np.concatenate(flat).max(axis=0)
-    shape = tuple(((high - low) / GRID_MM).astype(int) + 2)
-    true_lumen, true_outer, lumen, outer = (fill(contour, low, shape) for contour in flat)
-    return dice(lumen, true_lumen), dice(outer, true_outer), dice(outer & ~lumen, true_outer & ~true_lumen)
+    regions, true_regions = _regions(found, truth), _regions(truth, truth)
+    overlaps = shapely.area(shapely.intersection(regions, true_regions))
+    totals = shapely.area(regions) + shapely.area(true_regions)
+    lumen, outer, wall = np.divide(2 * overlaps, totals, out=np.zeros(3), where=totals > 0).tolist()
+    return lumen, outer, wall
 
 
 def lumen_and_wall_dice(found: Section, truth: Section) -> tuple[float, float]:
     return lumen_outer_and_wall_dice(found, truth)[::2]
+
+
+def _regions(section: Section, plane: Section) -> list[shapely.Geometry]:
+    """The lumen, all within the outer contour, and the wall. A contour that crosses itself is mended."""
+    polygons = [shapely.Polygon(contour) for contour in in_plane(section, plane)]
+    lumen, outer = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    return [lumen, outer, outer.difference(lumen)]

@@ -12,7 +12,7 @@ from necks import polarwall
 from PIL import Image
 from runs import succeed
 
-from polarwall import Analysis, Settings, read
+from polarwall import Analysis, Settings, evaluate, read
 from polarwall.core.artery import Name, Verdict
 from polarwall.evaluation.labels.survey import survey
 from polarwall.networks.engine import load_networks
@@ -122,3 +122,11 @@ def test_names_stay_text_and_patients_stay_unnamed(tmp_path):
     assert "resampling 2 patients" in printed
     assert "SECRET" not in printed.upper()
     assert not any(b"SECRET" in path.read_bytes().upper() for path in (tmp_path / "out").iterdir())
+
+
+def test_one_call_evaluates_as_the_command_does(tmp_path):
+    cascade_case(tmp_path / "data" / "a")
+    evaluation = evaluate(str(tmp_path / "data"), str(tmp_path / "out"))
+    dice = np.mean([float(row["wall_dice"]) for row in rows_in(tmp_path / "out") if row["mode"] == "true centres"])
+    assert evaluation.figures["true centres"]["wall_dice"].value == pytest.approx(dice, abs=1e-4)
+    assert dice > 0.8

@@ -1,7 +1,7 @@
 """Finds the labels in a folder of cases, and the scan that lies nearest to each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -62,6 +62,22 @@ def find_labels(root: Path) -> tuple[list[Found], list[Path]]:
     taken = {path for each in found for path in (each.case, *each.scans)}
     holding = {parent for path in taken for parent in path.parents}
     return found, [*_unlabelled(tree, taken, holding)]
+
+
+def labels_at(path: Path) -> tuple[Format, list[Path]]:
+    """The contours of one scan, from another program: one file, or those in a folder."""
+    with refusing_damage(path):
+        path.stat()
+        folder = _listed(path, set()) if path.is_dir() else _Folder(path.parent, [path])
+    if path.suffix.lower() == ".qvj":
+        folder = _listed(path.parent, set())
+    if is_volume(path):
+        return Format.LABEL_MAP, [path]
+    if labels := _labels_in(folder, (Format.CASCADE, Format.LABEL_MAP, Format.SEG)):
+        return labels
+    raise InputError(
+        f"{path} holds no contours. Give CASCADE's .QVS files or their folder, a label map or a DICOM SEG."
+    )
 
 
 def _listed(path: Path, seen: set[Path]) -> _Folder:
@@ -129,7 +145,7 @@ def _paired(maps: list[Path], images: list[Path]) -> dict[Path, list[Path]]:
     return pairs if any(pairs.values()) else {}
 
 
-def _labels_in(folder: _Folder) -> tuple[Format, list[Path]] | None:
+def _labels_in(folder: _Folder, kinds: Collection[Format] = tuple(Format)) -> tuple[Format, list[Path]] | None:
     """Of the first format that the folder has."""
     cascade = [folder, *(inner for inner in folder.inner if inner.path.name.upper().startswith("CASCADE-"))]
     formats = {
@@ -139,7 +155,7 @@ def _labels_in(folder: _Folder) -> tuple[Format, list[Path]] | None:
         Format.LABEL_MAP: filter(is_label_map, folder.files),
         Format.SEG: (path for path in folder.files if _dicom_class(path) in SEG_CLASSES),
     }
-    return next(((kind, files) for kind, paths in formats.items() if (files := list(paths))), None)
+    return next(((kind, files) for kind, paths in formats.items() if kind in kinds and (files := [*paths])), None)
 
 
 def _dicom_class(path: Path) -> bytes:
