@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -10,6 +11,7 @@ from pathlib import Path
 from polarwall.cohort.dates import days_in, is_date
 from polarwall.cohort.study import Study
 from polarwall.core.errors import InputError
+from polarwall.reading.damage import printable
 from polarwall.reading.sheets import DELIMITERS, read_sheet
 
 MAX_BYTES = 100_000_000
@@ -39,7 +41,8 @@ def _rows(manifest: Path) -> Iterator[tuple[str, Study]]:
             raise InputError(f"{place} ends a cell that runs over other rows. Close the quote that opens it.")
         pairs = list(zip_longest(columns, cells[: len(columns)], fillvalue=""))
         typed = dict(pairs)["path"]
-        known = {column: cell for column, cell in pairs if column in KNOWN and cell.casefold() not in BLANKS}
+        known = {column: _normalised(cell) for column, cell in pairs if column in KNOWN}
+        known = {column: cell for column, cell in known.items() if cell.casefold() not in BLANKS}
         if re.fullmatch(r"\d+[.,]0+", known.get("series", "")):  # As a column with blanks comes out of pandas.
             known["series"] = known["series"].rstrip("0")[:-1]
         shown = typed.strip('"').replace("\\", "/")
@@ -47,6 +50,11 @@ def _rows(manifest: Path) -> Iterator[tuple[str, Study]]:
         problem = None if shown else f"{place} has no path. Fill it in, or remove the row."
         path = manifest.absolute().parent / os.path.expanduser(shown)  # noqa: PTH111
         yield place, Study(path, shown, own, known, problem)
+
+
+def _normalised(cell: str) -> str:
+    """So that two cells which look alike name one subject, or one visit."""
+    return " ".join(printable(unicodedata.normalize("NFKC", cell)).split())
 
 
 def _swallowed(cell: str, columns: list[str]) -> bool:

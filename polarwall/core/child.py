@@ -5,7 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
@@ -19,8 +19,8 @@ Result = TypeVar("Result")
 class Child:
     """multiprocessing would run the user's script again, and Dask's workers may not use it."""
 
-    def __init__(self, stderr: IO[bytes] | None = None, environment: Mapping[str, str] | None = None) -> None:
-        own = {**os.environ, **(environment or {}), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    def __init__(self, stderr: IO[bytes] | None = None) -> None:
+        own = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         command = [sys.executable, "-P", "-m", __name__]
         self._process: Any = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, env=own
@@ -34,13 +34,9 @@ class Child:
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             raise ChildProcessError from error
 
-    def kill(self) -> None:
-        """From any thread."""
-        self._process.kill()
-
     def close(self) -> None:
         with suppress(OSError), self._process:  # Closing a pipe to a dead process may fail.
-            self.kill()
+            self._process.kill()
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:

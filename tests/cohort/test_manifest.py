@@ -1,4 +1,4 @@
-"""A manifest's dates, as people type them and spreadsheets save them."""
+"""A manifest's dates and names, as people type them and spreadsheets save them."""
 
 import csv
 from datetime import date, timedelta
@@ -52,3 +52,9 @@ def test_any_other_date_is_refused_by_its_line(tmp_path, cells, words):
 def test_a_visit_may_be_named_by_its_date(tmp_path):
     visits = ["25/03/2024", "01/04/2025", "2024", "45538", "1.1.10", "month 24"]
     assert days(tmp_path, visits, "visit") == [date(2024, 3, 25), date(2025, 4, 1), None, None, None, None]
+
+
+def test_names_that_look_alike_are_one_subject(tmp_path):
+    names = ["Zo\xeb 1", "Zoe\u0308 1", "\uff3ao\xeb\u3000\uff11", "Zo\xeb  1\x00"]
+    (tmp_path / "list.csv").write_text("path,subject\n" + "".join(f"a,{name}\n" for name in names), "utf-8")
+    assert {study.known["subject"] for study in listed_studies(tmp_path / "list.csv")} == {names[0]}
