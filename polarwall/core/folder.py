@@ -106,7 +106,7 @@ class Folder:
         return {name: content for name, content in contents.items() if name not in copies}
 
     def _refuse_others_files(self, names: Iterable[str]) -> None:
-        remedy = "Move it away, or choose another folder."
+        remedy = "Choose another folder, or move it away."
         own = {*self.earlier(), *self.scratch}
         for name in names:
             if name not in own and os.path.lexists(self.path / name):
