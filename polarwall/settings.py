@@ -79,7 +79,10 @@ def read_yaml(path: Path) -> Any:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"Line {mark.line + 1} of {path}" if mark else path
-        remedy = "Write `name: value` lines in UTF-8, indent with spaces, and quote text that starts with * or ?."
+        remedy = (
+            "Write `name: value` lines in UTF-8, indent with spaces, use no tabs or non-breaking spaces, "
+            "and quote text that starts with * or ?."
+        )
         raise InputError(f"{place} is not valid YAML. {remedy}") from error
 
 

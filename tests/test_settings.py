@@ -53,6 +53,7 @@ def test_what_is_left_out_keeps_its_default(tmp_path, text):
         ("series: 5", "expected `name: value`"),
         ("plane = normal", "expected `name: value`"),
         ("series:\n\tweighting: T1", "Line 2 .* not valid YAML"),
+        ("plane:\u00a0normal\nwindow_mm: 5", "non-breaking spaces"),
         ("series:\n  description: *T1*", "quote text"),
         pytest.param("[" * 50_000, "not valid YAML", id="deep"),
         pytest.param("#" * 200_000, "limit", id="large"),

@@ -1,12 +1,12 @@
 """What a scan's values are worth: where its black lies, and whether an export has destroyed the wall's signal."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from polarwall.core.artery import Artery, Side
+from polarwall.core.artery import Artery, Reason, Side
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.resampling import sample_at
@@ -47,11 +47,11 @@ def with_black_at_zero(voxels: Array) -> Array:
 def check_is_no_label_map(voxels: Array) -> None:
     if len(np.unique(_sample(voxels))) < FEWEST_VALUES:
         count = len(np.unique(voxels[voxels != voxels.flat[0]])) + 1
-        if 1 < count < FEWEST_VALUES:
+        if 1 < count < FEWEST_VALUES < voxels.size:
             raise InputError(f"This volume has only {count} values: it is a label map or a mask. Give the scan itself.")
 
 
-def check_clipping(scan: Scan, arteries: Iterable[Artery] = ()) -> None:
+def check_clipping(scan: Scan, arteries: Sequence[Artery] = ()) -> None:
     """Refuse a prepared scan whose walls are clipped. Clipped fat or skin does no harm.
 
     With no arteries, it judges the whole scan, since clipping may be why none was found.
@@ -59,7 +59,7 @@ def check_clipping(scan: Scan, arteries: Iterable[Artery] = ()) -> None:
     highest = float(scan.voxels.max())
     white, black = (1 - CLIPPED_WITHIN) * highest, CLIPPED_WITHIN * highest
     walls = {f"the {side} wall": sample_at(scan, points_mm) for side, points_mm in _wall_middles(arteries).items()}
-    if not walls:
+    if not arteries:
         sample = _sample(scan.voxels)
         walls = {"its tissue": sample[sample > black]} if sample.min() < highest else {}
     for name, values in walls.items():
@@ -70,10 +70,13 @@ def check_clipping(scan: Scan, arteries: Iterable[Artery] = ()) -> None:
             )
 
 
-def _wall_middles(arteries: Iterable[Artery]) -> dict[Side, Array]:
+def _wall_middles(arteries: Sequence[Artery]) -> dict[Side, Array]:
+    """Of the sections that are surely on an artery. A stray one beside a black band says nothing of the scan."""
     middles: dict[Side, list[Array]] = defaultdict(list)
     for artery in arteries:
-        middles[artery.side] += [(section.lumen_mm + section.outer_mm) / 2 for section in artery.sections]
+        for section in artery.sections:
+            if {Reason.DOUBTFUL, Reason.INTERPOLATED}.isdisjoint(section.reasons):
+                middles[artery.side].append((section.lumen_mm + section.outer_mm) / 2)
     return {side: np.concatenate(contours) for side, contours in middles.items()}
 
 
