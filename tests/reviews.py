@@ -13,7 +13,7 @@ from polarwall.core.artery import Name, Reason, Side
 from polarwall.core.centreline import Centreline
 from polarwall.networks.engine import load_networks
 from polarwall.review.outliner import Outliner
-from polarwall.review.server import make_app
+from polarwall.review.routes import study_app
 from polarwall.review.session import Session
 from polarwall.settings import Plane, Settings
 
@@ -24,17 +24,17 @@ TOKEN = "the-token"
 class Tab:
     """Knows the revision that it last saw."""
 
-    def __init__(self, app):
-        self.app, self.client = app, app.test_client()
-        page = self.client.get(f"/?token={TOKEN}").text
+    def __init__(self, app, address="/"):
+        self.app, self.client, self.address = app, app.test_client(), address
+        page = self.client.get(f"{address}?token={TOKEN}").text
         self.state = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])
 
     @staticmethod
     def of(folder, scan, reader="A Reader"):
-        return Tab(make_app(Session(folder, scan, load_networks(), reader), TOKEN, on_finish=lambda: None))
+        return Tab(study_app(Session(folder, scan, load_networks(), reader), TOKEN, on_finish=lambda: None))
 
     def post(self, route, status=200, **body):
-        reply = self.client.post(f"/{route}?token={TOKEN}&revision={self.state['revision']}", json=body)
+        reply = self.client.post(f"{self.address}{route}?token={TOKEN}&revision={self.state['revision']}", json=body)
         assert reply.status_code == status, reply.text
         self.state = reply.json if status == 200 else self.state
         return reply.json.get("error")

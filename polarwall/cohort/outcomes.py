@@ -55,7 +55,9 @@ class Measured:
 
     @property
     def marked_share(self) -> float:
-        return self.total("marked_length_mm") / (self.total("length_mm") or 1)
+        """A stretch that was not seen is in no length, and needs a reader most of all."""
+        unseen_mm = self.total("unseen_length_mm")
+        return (self.total("marked_length_mm") + unseen_mm) / (self.total("length_mm") + unseen_mm or 1)
 
     @property
     def need(self) -> tuple[float, ...]:

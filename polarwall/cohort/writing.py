@@ -23,9 +23,8 @@ def contents(cohort: Cohort, recipe: Recipe, weights: Weights) -> dict[str, byte
     facts = {"format_version": FORMAT_VERSION, "version": recipe.version, "notice": RESEARCH_USE}
     facts |= {"weights_sha256": weights.sha256, "settings": asdict(recipe.settings)}
     by_need = sorted(cohort.measured, key=lambda visit: visit.measured.need, reverse=True)
-    page = render(
-        "cohort/assets/index.html", cohort=cohort, visits=by_need, titles=titles, weights=weights, folder=STUDIES
-    )
+    links = {"folder": STUDIES, "tables": [name for name in FILES if name != INDEX]}
+    page = render("cohort/assets/index.html", cohort=cohort, visits=by_need, titles=titles, weights=weights, **links)
     studies = recipe.output / STUDIES
     return {
         BATCH: f"{json.dumps(facts)}\n".encode(),

@@ -10,16 +10,16 @@ from polarwall.core.artery import Artery, Verdict, without_rejected
 
 def warnings_after(before: Analysis, arteries: Sequence[Artery], grades: Sequence[Grade]) -> tuple[str, ...]:
     """A warning goes once its cause has gone. Those that do not come from the arteries or the grades all stay."""
-    old = _warnings(before, before.arteries, before.review.grades if before.review else ())
+    old = warnings_from(before, before.arteries, before.review.grades if before.review else ())
     unjudged = warnings_of(before.scan, without_rejected(before.arteries), searched=True)  # As 0.1.0 left them.
-    new = _warnings(before, arteries, grades)
+    new = warnings_from(before, arteries, grades)
     lifted = {*old, *unjudged}.difference(new)
     standing = [text for text in before.warnings if text not in lifted]
     return (*standing, *(text for text in new if text not in old and text not in standing))
 
 
-def _warnings(analysis: Analysis, arteries: Sequence[Artery], grades: Sequence[Grade]) -> list[str]:
-    """Of an unreadable side, nothing else is said."""
+def warnings_from(analysis: Analysis, arteries: Sequence[Artery], grades: Sequence[Grade]) -> list[str]:
+    """Those that come from the arteries and the grades. Of an unreadable side, nothing else is said."""
     found = list(warnings_of(analysis.scan, tuple(map(_judged, without_rejected(arteries))), searched=True))
     for grade in grades:
         if grade.quality == ImageQuality.UNREADABLE:

@@ -42,6 +42,7 @@ def spliced(arteries: Arteries, side: Side, name: Name, new: Sections, scan: Sca
     """
     parts = parts_of(arteries, side, name)
     others = [artery for artery in arteries if artery not in parts]
+    new = in_a_row([[section] for section in new])  # The sideways step of a centre at a fork is no length of artery.
     new = _clear_of_trunk(new, [artery for artery in others if artery.side == side])
     others, lost = _giving_up(others, side, new)
     beside = without_rejected(artery for artery in others if artery.side == side)

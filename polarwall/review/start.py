@@ -41,7 +41,7 @@ def scan_with_results(
     result_folder(folder).check(overwrite=True)
     progress("Reading the scan")
     if (folder / RESULTS).exists():
-        return _analysed_before(source, folder, series, settings)
+        return analysed_scan(source, folder, series, settings)
     check_destination(folder, overwrite=False)
     scan = inputs.read(source, series, settings)
     try:
@@ -54,7 +54,8 @@ def scan_with_results(
     return scan
 
 
-def _analysed_before(source: Path, folder: Path, series: str | None, settings: Settings | None) -> Scan:
+def analysed_scan(source: Path, folder: Path, series: str | None = None, settings: Settings | None = None) -> Scan:
+    """The scan that the results in `folder` were made from."""
     saved = read_results(folder)
     if settings not in (None, saved.settings):
         raise InputError(f"{folder} was analysed with other settings. Leave out --settings, or choose another folder.")

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from polarwall import __version__
 from polarwall.outputs.tables import RESEARCH_USE
+from polarwall.web.sides import side_stenosis
 
 ROOT = Path(__file__).parents[1]
 MISSING = "–"
@@ -33,5 +34,5 @@ _TEMPLATES = Environment(
     loader=FileSystemLoader(ROOT), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.globals |= {"embed": _embed, "zip": zip, "version": __version__, "research_use": RESEARCH_USE}
-_TEMPLATES.filters["number"] = number
+_TEMPLATES.filters |= {"number": number, "side_stenosis": side_stenosis}
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

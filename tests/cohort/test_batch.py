@@ -100,10 +100,11 @@ def test_the_index_sorts_by_need_of_review_links_to_reports_and_filters(done):
     need = {}
     for name in ("a_1", "a_2", "b"):
         results = results_in(out / "studies" / name)
-        marked, length = (sum(a["summary"][k] for a in results["arteries"]) for k in ("marked_length_mm", "length_mm"))
+        lengths = ("marked_length_mm", "unseen_length_mm", "length_mm")
+        marked, unseen, length = (sum(a["summary"][k] for a in results["arteries"]) for k in lengths)
         need[name] = (
             bool(results["warnings"]),
-            marked / length,
+            (marked + unseen) / (length + unseen),
             max(a["summary"]["uncertainty"] for a in results["arteries"]),
         )
     with contextmanager(chromium)() as browser, opened(browser, (out / "index.html").as_uri()) as page:

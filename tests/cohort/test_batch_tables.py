@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from cohorts import by_study, table
 from necks import polarwall as run
-from runs import files_in
+from runs import files_in, require
 from stored import unpacked
 from studies import LUMEN_MM, OUTER_MM, analysis_of, classic, neck_scan, new_uid, store
 
@@ -193,3 +193,16 @@ def test_a_batch_of_the_first_release_resumes_and_keeps_its_corrections(tmp_path
     ]
     assert not any("input" in row["outdated"] or "settings" in row["outdated"] for row in rows)
     assert {row["years"] for row in table(root / "batch", "changes")} == {"1.9986"}
+
+
+def test_a_finished_review_that_was_altered_is_refused(copied):
+    require("flask", "filelock")
+    from reviews import Tab
+
+    folder = copied / "out" / "studies" / "a1"
+    Tab.of(folder, polarwall.read(copied / "in" / "a1")).post("finish")
+    altered = (folder / "results.json").read_text().replace("A Reader", "Another")
+    (folder / "results.json").write_text(altered)
+    ((study, failure),) = polarwall.batch(copied / "in" / "list.csv", copied / "out").failures
+    assert (study.name, "checksum" in failure.cause) == ("a1", True)
+    assert (folder / "results.json").read_text() == altered

@@ -5,7 +5,7 @@ from dataclasses import replace
 import highdicom as hd
 import numpy as np
 import pytest
-from browsing import chromium, on_screen, opened, reviewing
+from browsing import chromium, on_screen, opened, reviewing, served
 from necks import polarwall, straight_tube
 from pydicom import dcmread
 from runs import python, require, results_in
@@ -17,7 +17,7 @@ from polarwall.cli import app
 
 require("flask", "filelock", "playwright")
 from playwright.sync_api import expect  # noqa: E402
-from reviews import column, rows_in  # noqa: E402
+from reviews import TOKEN, Tab, column, rows_in  # noqa: E402
 
 from polarwall.review import server  # noqa: E402
 
@@ -100,9 +100,9 @@ def test_a_dragged_contour_survives_a_reload_and_a_kill_and_reaches_every_output
 def test_verdicts_names_and_undo_from_two_tabs(browser, study):
     source, out = study
     with (
-        reviewing(source, out) as (_, address),
-        opened(browser, address) as page,
-        opened(browser, address, ["409"]) as other,
+        served(Tab.of(out, read(source)).app) as address,
+        opened(browser, f"{address}?token={TOKEN}") as page,
+        opened(browser, f"{address}?token={TOKEN}", ["409"]) as other,
     ):
         page.keyboard.press("a")
         expect(page.locator("#place")).to_contain_text("Right ICA 4.0 mm")

@@ -21,7 +21,7 @@ from flask import request  # noqa: E402
 from playwright.sync_api import expect  # noqa: E402
 from reviews import TOKEN, Tab, centres, forked, round_session  # noqa: E402
 
-from polarwall.review.server import make_app  # noqa: E402
+from polarwall.review.routes import study_app  # noqa: E402
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
@@ -83,7 +83,7 @@ def study(tmp_path_factory):
 def reading(browser, scan, out, name="A Reader", **device):
     """While its `link` is cleared, no answer reaches the page."""
     session, link = round_session(out, scan, name), threading.Event()
-    app = make_app(session, TOKEN, on_finish=lambda: None)
+    app = study_app(session, TOKEN, on_finish=lambda: None)
     app.after_request(lambda response: (request.method == "GET" or link.wait(30)) and response)
     link.set()
     with served(app) as address, opened(browser, f"{address}?token={TOKEN}", ["422", "428"], **device) as page:
@@ -179,7 +179,7 @@ def test_a_double_click_rejects_one_section_and_a_drag_does_not_bring_it_back(re
     reader.pull((OUTER_MM, 0), (OUTER_MM + 1, 0))
     reader.press("End", "a")
     assert [verdicts(artery) for artery in reader.saved(2)[:2]] == ["ruuuuu", "uuuuua"]
-    assert "is rejected" in Tab(make_app(reader.session, TOKEN, None)).drag((0, 0), outer_mm=1, status=422)
+    assert "is rejected" in Tab(study_app(reader.session, TOKEN, None)).drag((0, 0), outer_mm=1, status=422)
 
 
 def test_adding_keeps_corrected_contours_on_its_lumen_and_asks_before_it_discards_others(reader):
@@ -222,6 +222,21 @@ def test_a_whole_contour_moves_with_shift_and_a_whole_stretch_with_a_key(reader)
     assert radii_mm(common.sections[0]) == pytest.approx(OUTER_MM + 1, abs=0.1)
     lumens_mm = np.array([radii_mm(section, "lumen_mm") for section in common.sections])
     assert np.abs(lumens_mm.T - (LUMEN_MM - 0.2 * (np.arange(6) < 3))).max() < 0.02
+
+
+def test_in_a_3d_scan_a_drag_spreads_to_its_neighbours_unless_that_is_turned_off(browser, tmp_path):
+    analysis = forked(neck_scan(slice_mm=1.0))
+    analysis.save(tmp_path)
+    with reading(browser, analysis.scan, tmp_path) as reader:
+        reader.press("Home")
+        reader.pull((OUTER_MM, 0), (OUTER_MM + 1, 0))
+        reader.press("End", "s")
+        reader.pull((OUTER_MM, 0), (OUTER_MM + 1, 0))
+        common, internal, *_ = reader.saved(2)
+        assert radii_mm(common.sections[1]).max() > OUTER_MM + 0.5
+        assert radii_mm(internal.sections[-2]).max() == pytest.approx(OUTER_MM, abs=0.1)
+        reader.press("Home", "ArrowRight")
+        expect(reader.page.locator("#state")).to_contain_text("Follows an edit")
 
 
 def test_an_automatic_contour_with_a_loop_in_it_can_be_corrected(browser, tmp_path):

@@ -52,7 +52,11 @@ function finish() {
   const marked = d3.sum(viewer.sections, (section) => section.needs_review);
   find("#unchecked").hidden = !marked;
   find("#unchecked span").textContent = counted(marked, "marked section");
-  ask(find("#finishing"), () => saver.send("finish"));
+  ask(find("#finishing"), async () => {
+    const status = await saver.send("finish");
+    if (isSaved(status) && DATA.in_worklist && window === top) location.assign(`../../next${location.search}`);
+    return status;
+  });
 }
 
 function moveCentre(event) {
@@ -82,5 +86,6 @@ for (const [id, act] of Object.entries(ACTIONS)) find(`#${id}`).addEventListener
 document.addEventListener("keydown", ({ key }) => key === "Escape" && setCentring(false));
 document.addEventListener("pointerdown", ({ target }) => target.closest("#refusal") || (find("#refusal").hidden = true));
 find("#section").addEventListener("pointerdown", moveCentre, { capture: true });
+find("#worklist")?.setAttribute("href", `../../${location.search}`);
 connectAdding(viewer, saver);
 viewer.go(viewer.sections.find((section) => section.needs_review));

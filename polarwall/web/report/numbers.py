@@ -8,6 +8,7 @@ from polarwall.measurement.stenosis import MissingReason
 from polarwall.measurement.summary import Summary
 from polarwall.web import render
 from polarwall.web.report.tracks import in_order
+from polarwall.web.sides import side_stenosis
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +51,17 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
         index = [section.position_mm for section in artery.sections].index(getattr(among[artery], position))
         return Finding(artery, among[artery], artery.sections[index], (analysis.arteries.index(artery), index))
 
-    reasons = [each.stenosis_blank_reason for each in main.values()]
-    unseen = MissingReason.GAP if MissingReason.GAP in reasons else None
-    stenosis = None if unseen else extreme(main, "stenosis_percent", "stenosis_position_mm")
+    overall = side_stenosis(map(vars, main.values()))
+    stenosis = None if overall.percent is None else extreme(main, "stenosis_percent", "stenosis_position_mm")
     whole = not any(each.unseen_length_mm for each in main.values())
     smallest = extreme(main, "min_lumen_area_mm2", "min_lumen_position_mm", -1) if whole else None
-    bounds = (each.stenosis_at_least_percent or each.stenosis_percent for each in main.values())
     return SideNumbers(
         side,
         summaries,
         thickest=extreme(summaries, "max_thickness_mm", "max_thickness_position_mm"),
         narrowest=stenosis or smallest,
-        no_stenosis=None if stenosis else unseen or next(iter(reasons), None),
-        at_least_percent=None if stenosis else max(filter(None, bounds), default=None),
+        no_stenosis=overall.missing,
+        at_least_percent=overall.at_least_percent,
         marked=sum(section.needs_review for artery in summaries for section in artery.sections),
         grade=next((each for each in analysis.review.grades if each.side == side), None) if analysis.review else None,
     )
