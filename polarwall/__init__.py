@@ -10,6 +10,7 @@ from polarwall.core.errors import InputError, NoArteryError
 if TYPE_CHECKING:
     from polarwall.analysis import Analysis
     from polarwall.cohort.running import batch
+    from polarwall.comparison import compare
     from polarwall.core.scan import Scan
     from polarwall.evaluation.running import evaluate
     from polarwall.exchange.exporting import export
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from polarwall.inputs import read
     from polarwall.pipeline import analyze
     from polarwall.settings import Settings
+    from polarwall.vessel_tree.running import trace
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,10 +29,12 @@ __all__ = [
     "Settings",
     "analyze",
     "batch",
+    "compare",
     "evaluate",
     "export",
     "measure_contours",
     "read",
+    "trace",
 ]
 
 # ONNX Runtime would otherwise keep a device ID, and report each use to its maker. It reads this when first imported.
@@ -46,10 +50,12 @@ _HOMES = {
     "Settings": "settings",
     "analyze": "pipeline",
     "batch": "cohort.running",
+    "compare": "comparison",
     "evaluate": "evaluation.running",
     "export": "exchange.exporting",
     "measure_contours": "exchange.importing",
     "read": "inputs",
+    "trace": "vessel_tree.running",
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,14 +10,19 @@ from polarwall.cli.common import Bundle, Output, Overwrite, Series, app
 from polarwall.core.errors import InputError
 from polarwall.vessel_tree import Vessels
 
-Image = Annotated[Path, typer.Argument(metavar="IMAGE", help="A fundus photograph, or a 3D scan as `analyze` takes.")]
+Image = Annotated[
+    Path, typer.Argument(metavar="IMAGE", help="A fundus photograph, a 3D scan, a vessel map, or a folder of them.")
+]
+Disc = Annotated[
+    str | None, typer.Option(metavar="COLUMN,ROW,DIAMETER", help="The optic disc, in place of the one found.")
+]
 Start = Annotated[
     str | None, typer.Option(metavar="POINT", help="Only the tree through COLUMN,ROW, or X,Y,Z in LPS mm.")
 ]
 
 
-def point_from(text: str | None) -> list[float] | None:
-    """The numbers of a --start, as they are typed or pasted from a viewer."""
+def point_from(text: str | None, option: str = "--start") -> list[float] | None:
+    """The numbers of a point, as they are typed or pasted from a viewer."""
     if text is None:
         return None
     try:
@@ -26,7 +31,7 @@ def point_from(text: str | None) -> list[float] | None:
         point = []
     if not point or not all(map(math.isfinite, point)):
         raise typer.BadParameter(
-            f"{text!r} is no point. Write numbers and commas, as in 12.5,-30,4", None, None, "--start"
+            f"{text!r} is no point. Write numbers and commas, as in 12.5,-30,4", None, None, option
         )
     return point
 
@@ -49,25 +54,42 @@ def trace(
     voxel_mm: Annotated[
         float | None, typer.Option(metavar="MM", callback=_size, help="Trace a scan in voxels of this size.")
     ] = None,
+    disc: Disc = None,
     series: Series = None,
     bundle: Bundle = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Trace vessels as trees; write a mask, branches and centrelines."""
-    point = point_from(start)
-    from polarwall import console
-    from polarwall.vessel_tree import model, subject, tracing, writing
+    places = {"start": point_from(start), "disc": point_from(disc, "--disc")}
+    from polarwall.vessel_tree.running import images_in
 
-    writing.check_destination(output, overwrite)
+    options = {"vessels": vessels, "pixel_mm": pixel_mm, "voxel_mm": voxel_mm, "series": series, "bundle": bundle}
+    if images := images_in(source):
+        if len(images) > 1 and any(places.values()):
+            raise InputError(f"{source} holds {len(images)} images. Give one of them, or leave out --start and --disc.")
+        _trace_all(images, output, overwrite=overwrite, **places, **options)
+    else:
+        _trace_one(source, output, overwrite=overwrite, **places, **options)
+
+
+def _trace_one(source: Path, output: Path, **options: Any) -> None:
+    from polarwall import console
+    from polarwall.vessel_tree import running
+
     with console.stages() as begin:
-        begin("Reading the image")
-        image = subject.read_subject(source, series, voxel_mm, vessels)
-        if pixel_mm and image.dims == 3:
-            raise InputError(f"{source} is a scan, which states its own scale. Leave out --pixel-mm.")
-        begin("Tracing the vessels")
-        traced = tracing.trace(image, point, vessels, model.load_model(image.dims, bundle))
-        begin("Writing the results")
-        summary = writing.save(traced, output, overwrite, pixel_mm)
-    console.show_series(image.source)
+        trees = running.trace(source, output, progress=begin, **options)
+    console.show_series(trees.tracing.subject.source)
     figures = "Trees: {trees}. Branches: {branches}. Length: {length:.0f} {unit}. The vessels are {vessels}."
-    typer.echo(f"{figures.format(**summary)}\nResults are in {output}")
+    typer.echo(f"{figures.format(**trees.summary)}\nResults are in {output}. Open tree.html there to check them.")
+
+
+def _trace_all(images: list[Path], output: Path, **options: Any) -> None:
+    from polarwall import console
+    from polarwall.vessel_tree import running
+
+    with console.stages() as begin:
+        rows = running.trace_all(images, output, progress=begin, **options)
+    refused = [row for row in rows if row["problem"]]
+    for row in refused:
+        typer.echo(f"{row['image']}: {row['problem']}")
+    typer.echo(f"Traced {len(rows) - len(refused)} of {len(rows)} images. Their table is {output / running.TABLE}")

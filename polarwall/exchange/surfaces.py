@@ -12,8 +12,9 @@ from scipy import ndimage
 from skimage.measure import marching_cubes
 
 from polarwall.core.artery import Artery, Name, Section, Side
-from polarwall.core.geometry import Array, Grid, plane_axes, unit
+from polarwall.core.geometry import Array, Grid, plane_axes
 from polarwall.exchange.tubes import Tube, are_joined, tubes_of
+from polarwall.outputs.stl import stl_bytes
 
 PARTS = ("lumen", "outer")
 PATTERNS = tuple(f"{side}-{part}.stl" for side in Side for part in PARTS)
@@ -21,8 +22,6 @@ STEP_MM = 0.25
 FAR_MM = 1.0  # The field is cut off at this distance from a surface.
 NEAREST_MM = 0.005  # A surface through a grid point would give triangles with no area.
 NOT_BRIDGED = "A stretch that was not seen is left out until a reader has accepted or corrected it."
-STL_HEADER = b"polarwall, for research use only. Millimetres. SPACE=LPS".ljust(80)  # 3D Slicer reads the last word.
-STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,7 @@ def stl_files(arteries: Sequence[Artery]) -> tuple[dict[str, bytes], list[str]]:
         for part in PARTS:
             if spans := [*_side_spans(arteries, side, part)]:
                 triangles, pieces = _surface(spans)
-                files[f"{side}-{part}.stl"] = _stl(triangles)
+                files[f"{side}-{part}.stl"] = stl_bytes(triangles)
                 if pieces > 1:
                     remarks.append(f"The {side} {part} surface is in {pieces} pieces. {NOT_BRIDGED}")
     return files, remarks
@@ -145,10 +144,3 @@ def _outside_mm(span: _Span, points_mm: Array) -> Array:
     for depth_mm, is_cap in ((past_start, span.is_first), (before_end, span.is_last)):
         outside_mm = np.maximum(outside_mm, -depth_mm) if is_cap else np.where(depth_mm >= 0, outside_mm, FAR_MM)
     return outside_mm
-
-
-def _stl(triangles: Array) -> bytes:
-    records = np.zeros(len(triangles), STL_TRIANGLE)
-    records["corners"] = triangles
-    records["normal"] = unit(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]))
-    return STL_HEADER + len(records).to_bytes(4, "little") + records.tobytes()

@@ -1,4 +1,4 @@
-"""Deep vessel tracking (Wu et al. 2016): trees of vessels from a photograph or a volume. See `tracing.trace`."""
+"""Deep vessel tracking (Wu et al. 2016): trees of vessels from a photograph or a volume. See `running.trace`."""
 
 from enum import StrEnum
 

@@ -11,6 +11,7 @@ from polarwall.core.geometry import Array, arc_length_mm
 from polarwall.vessel_tree.graph import Tracks
 
 SHORTEST_TREE_PIXELS = 16.0
+WEAKEST_TREE = 0.5  # The least confidence in a volume, where other tissue leaves faint ridges.
 ROOT_PIXELS = 5.0  # How far beyond its radius a root may lie from the start.
 ROOT_NODES = 6  # Over which the radius of an end is taken.
 
@@ -31,6 +32,7 @@ class Forest:
 
     points: Array  # [node, axis]
     radii: Array
+    confidences: Array  # How surely each lies on a centreline, from 0 to 1.
     branches: tuple[Branch, ...]
 
     @cached_property
@@ -46,6 +48,22 @@ class Forest:
         """The points where three or more branches meet."""
         children = np.bincount(self.parents + 1, minlength=len(self.points) + 1)[1:]
         return self.points[children + (self.parents >= 0) > 2]
+
+    @cached_property
+    def widest_at(self) -> Array:
+        """For each node at which branches start or end: the radius of the widest of them."""
+        widest = np.zeros(len(self.points))
+        for branch in self.branches:
+            np.maximum.at(widest, branch.nodes[[0, -1]], self.radius(branch))
+        return widest
+
+    @cached_property
+    def tree_confidences(self) -> dict[int, float]:
+        """By the number of each tree: the mean over its nodes."""
+        trees = np.zeros(len(self.points), int)
+        for branch in self.branches:
+            trees[branch.nodes] = branch.tree
+        return {tree: float(self.confidences[trees == tree].mean()) for tree in np.unique(trees).tolist()}
 
     def length(self, branch: Branch) -> float:
         return float(arc_length_mm(self.points[branch.nodes])[-1])
@@ -76,7 +94,9 @@ def rooted(tracks: Tracks, start: Array | None) -> Forest:
     graph = tracks.graph
     if start is not None:
         return _grown(tracks, _root_at(tracks, start))
-    trees = [(_length(tracks, nodes), nodes) for nodes in nx.connected_components(graph)]
+    least = WEAKEST_TREE if tracks.points.shape[1] == 3 else 0
+    sure = (nodes for nodes in nx.connected_components(graph) if tracks.ridge[[*nodes]].mean() >= least)
+    trees = [(_length(tracks, nodes), nodes) for nodes in sure]
     ends = {end: float(np.median(tracks.radii[tracks.run(end, *graph[end])[:ROOT_NODES]])) for end in tracks.ends()}
     long = (nodes for length, nodes in sorted(trees, key=lambda tree: -tree[0]) if length >= SHORTEST_TREE_PIXELS)
     return _grown(tracks, [max(filter(ends.__contains__, nodes), key=ends.__getitem__) for nodes in long])
@@ -109,7 +129,7 @@ def _grown(tracks: Tracks, roots: list[int]) -> Forest:
                 branches.append(Branch(tree, parent, generation, nodes))
                 buds.append((run[-1], len(branches), generation + 1))
     order = np.array([*numbers], int)
-    return _smoothed(Forest(tracks.points[order], tracks.radii[order], tuple(branches)))
+    return _smoothed(Forest(tracks.points[order], tracks.radii[order], tracks.ridge[order], tuple(branches)))
 
 
 def _smoothed(forest: Forest) -> Forest:

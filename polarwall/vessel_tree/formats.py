@@ -1,4 +1,4 @@
-"""A forest as a table, GraphML, SWC and VTK's PolyData. A photograph's points are column, row and 0."""
+"""A forest as GraphML, SWC and VTK's PolyData. A photograph's points are column, row and 0."""
 
 from io import BytesIO
 from xml.etree import ElementTree
@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polarwall.core.geometry import Array
-from polarwall.outputs.spreadsheet import csv_bytes
 from polarwall.vessel_tree.forest import Forest
 
 DECIMALS = 4
@@ -17,18 +16,6 @@ DECIMALS = 4
 
 def _xyz(forest: Forest) -> Array:
     return np.pad(forest.points, [(0, 0), (0, 3 - forest.points.shape[1])]).round(DECIMALS)
-
-
-def branches_csv(forest: Forest, unit: str) -> bytes:
-    points, rows = forest.points.round(DECIMALS), []
-    ends = [f"{end}_{axis}_{unit}" for end in ("start", "end") for axis in "xyz"[: points.shape[1]]]
-    columns = ["branch", "tree", "parent", "generation", f"length_{unit}", f"radius_{unit}", "tortuosity", *ends]
-    for number, branch in enumerate(forest.branches, start=1):
-        measures = (round(each(branch), DECIMALS) for each in (forest.length, forest.radius, forest.tortuosity))
-        places = points[branch.nodes[[0, -1]]].ravel().tolist()
-        cells = [number, branch.tree, branch.parent, branch.generation, *measures, *places]
-        rows.append(dict(zip(columns, cells, strict=True)))
-    return csv_bytes(columns, rows)
 
 
 def graphml(forest: Forest, unit: str) -> bytes:

@@ -47,6 +47,11 @@ class Tracing:
         return self.model.threshold if self.model else 0.5
 
     @property
+    def vessel_in_pixels(self) -> Array:
+        """The probability on the grid of `in_pixels`."""
+        return self.everywhere if self.model else self.subject.image[0]
+
+    @property
     def probability(self) -> Array:
         """On the input's grid, as are the next two."""
         return resampled(self.everywhere, self.subject.shape)

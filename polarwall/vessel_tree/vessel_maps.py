@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import networkx as nx
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import binary_erosion, gaussian_filter1d, uniform_filter1d
 
 from polarwall.core.geometry import Array, Grid, unit
 from polarwall.vessel_tree import Vessels
@@ -16,6 +16,7 @@ from polarwall.vessel_tree.widths import cross_sections
 
 MOST_LABELS = 32
 BLURRED_SHARE = 0.3  # JPEG and resizing leave a map with at most this many mid-grey pixels for each one of vessel.
+LEAST_EDGE_SHARE = 0.03  # Of a blurred map's vessel pixels. An evenly lit retina in a wide black frame has far less.
 SAMPLE_STRIDE = 3
 SMOOTHING_PIXELS = 2.0  # Of a skeleton, whose staircase would add to its length.
 NODES_APART = 4  # Pixels of the skeleton: about a tracker's step.
@@ -24,7 +25,7 @@ NODES_APART = 4  # Pixels of the skeleton: about a tracker's step.
 def vessel_map(subject: Subject, vessels: Vessels) -> tuple[Array, Vessels] | None:
     """The mask on the input's grid and how its vessels look, if the image is a map.
 
-    In a map, most pixels have exactly one value. The others hold a few labels, or lie close to a second value.
+    In a map, most pixels have exactly one value. The others hold a few labels, or are lines close to a second value.
     """
     pixels = subject.original if subject.dims == 2 else subject.original[..., None]
     sample = pixels[(slice(None, None, SAMPLE_STRIDE),) * subject.dims].reshape(-1, pixels.shape[-1])
@@ -46,7 +47,10 @@ def _labelled(contrast: Array) -> Array | None:
     if len(np.unique(values)) <= MOST_LABELS:
         return contrast > 0
     _, grey, clear = np.histogram(values / values.max(), [0, 0.25, 0.75, 1])[0]
-    return contrast > values.max() / 2 if grey <= BLURRED_SHARE * clear else None
+    if contrast.ndim == 3 or grey > BLURRED_SHARE * clear:
+        return None
+    mask = contrast > values.max() / 2
+    return mask if binary_erosion(mask).sum() <= (1 - LEAST_EDGE_SHARE) * mask.sum() else None
 
 
 def with_map(subject: Subject, mask: Array) -> Subject:

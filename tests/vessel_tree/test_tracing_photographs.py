@@ -11,6 +11,7 @@ from vessels import retina
 
 from polarwall import InputError, NoArteryError
 from polarwall.vessel_tree import Vessels, writing
+from polarwall.vessel_tree.results import TracedTrees
 from polarwall.vessel_tree.scoring import dice
 from polarwall.vessel_tree.subject import of_photograph, read_subject
 from polarwall.vessel_tree.tracing import trace
@@ -62,7 +63,7 @@ def test_any_usual_format_gives_the_same_vessels(name, tmp_path):
     photograph, truth = retina(FORKED)
     SAVED[name](Image.fromarray(photograph), tmp_path / name)
     tracing = trace(read_subject(tmp_path / name))
-    writing.save(tracing, tmp_path / "out")
+    writing.save(TracedTrees(tracing), tmp_path / "out")
     assert dice(np.asarray(Image.open(tmp_path / "out" / "mask.png")) > 0, truth) > 0.85
 
 
@@ -109,7 +110,7 @@ def test_a_bad_start_gets_its_message_and_writes_nothing(start, status, cause, t
 def test_a_users_own_mask_is_never_replaced(tmp_path):
     (tmp_path / "mask.png").write_bytes(b"drawn")
     with pytest.raises(InputError, match=r"mask\.png .* Choose another folder"):
-        writing.save(trace(of_photograph(retina(FORKED)[0])), tmp_path, overwrite=True)
+        writing.save(TracedTrees(trace(of_photograph(retina(FORKED)[0]))), tmp_path, overwrite=True)
     assert (tmp_path / "mask.png").read_bytes() == b"drawn"
 
 

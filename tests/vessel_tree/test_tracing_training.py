@@ -75,6 +75,31 @@ def test_dark_volumes_train_beside_simulated_ones(tmp_path):
     assert dice(trace(of_scan(scan), model=model).mask, truth) > 0.9
 
 
+def test_a_resumed_optimiser_takes_the_step_that_an_unbroken_one_would(tmp_path):
+    import torch
+
+    from polarwall.vessel_tree.learning.networks import Tracer
+    from polarwall.vessel_tree.learning.optimiser import Optimiser
+
+    def started():
+        network = Tracer(2, 3, [8, 8], 0).to(memory_format=torch.channels_last)
+        return network, Optimiser(network, 0.05)
+
+    def step(network, optimiser, seed):
+        optimiser.zero_grad()
+        network(torch.randn(2, 3, 16, 16, generator=torch.Generator().manual_seed(seed))).square().mean().backward()
+        optimiser.step()
+
+    unbroken, resumed = started(), started()
+    step(*unbroken, seed=1)
+    torch.save([part.state_dict() for part in unbroken], tmp_path / "checkpoint.pt")
+    for part, state in zip(resumed, torch.load(tmp_path / "checkpoint.pt", weights_only=True), strict=True):
+        part.load_state_dict(state)
+    step(*unbroken, seed=2)
+    step(*resumed, seed=2)
+    torch.testing.assert_close(resumed[0].state_dict(), unbroken[0].state_dict())
+
+
 def test_a_missing_or_misfitting_mask_is_refused(tmp_path):
     from polarwall.vessel_tree.learning.labelled import labelled_examples
 

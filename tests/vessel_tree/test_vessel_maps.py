@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from necks import polarwall
 from PIL import Image
-from vessels import FORK, NEAR, TREE, angiogram, depth
+from vessels import FORK, NEAR, TREE, angiogram, depth, retina
 
 from polarwall import Scan
 from polarwall.vessel_tree import Vessels
 from polarwall.vessel_tree.scoring import dice
 from polarwall.vessel_tree.subject import of_photograph, of_scan, read_subject
 from polarwall.vessel_tree.tracing import trace
+from polarwall.vessel_tree.vessel_maps import vessel_map
 
 FORKED = [((20, 150), (200, 140), 6.5), ((200, 140), (390, 50), 3.5), ((200, 140), (380, 250), 1.5)]
 
@@ -48,6 +49,11 @@ def test_a_plane_map_gives_its_own_mask_and_its_true_widths_however_it_was_saved
     radii, lengths = measures(tracing.forest)
     assert radii == pytest.approx([6.5, 3.5, 1.5], abs=0.1)
     assert lengths == pytest.approx([180, 210, 211], abs=6)
+
+
+def test_a_photograph_in_a_wide_black_frame_is_no_map():
+    photograph = np.pad(retina(FORKED)[0], [(10, 10), (300, 300), (0, 0)])
+    assert vessel_map(of_photograph(photograph), Vessels.AUTO) is None
 
 
 def test_a_crossing_in_a_map_is_no_junction_and_a_start_takes_one_vessel():

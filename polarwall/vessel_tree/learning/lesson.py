@@ -6,9 +6,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from polarwall.core.geometry import Array
-from polarwall.training.lesson import Batch
 from polarwall.vessel_tree.learning.networks import Tracer
 from polarwall.vessel_tree.maps import Map
+
+Batch = dict[str, Tensor]
 
 RIDGE_WEIGHTS = {2: 1.0, 3: 3.0}  # By dimensions. A line fills less of a volume than of a plane.
 RADIUS_WEIGHTS = {2: 0.1, 3: 0.6}

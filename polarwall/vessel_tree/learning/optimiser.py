@@ -18,6 +18,15 @@ class Optimiser(torch.optim.AdamW):
         self.matrices = [kernel.detach().movedim(1, -1).view(len(kernel), -1) for kernel in self.kernels]
         self.muon = torch.optim.Muon(self.matrices, 0, weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw")
 
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"muon": self.muon.state_dict()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """A checkpoint of version 0.1.0 lacks Muon's momentum."""
+        super().load_state_dict(state_dict)
+        if "muon" in state_dict:
+            self.muon.load_state_dict(state_dict["muon"])
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         super().zero_grad(set_to_none)
         for kernel in self.kernels:
