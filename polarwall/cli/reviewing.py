@@ -144,11 +144,11 @@ def compare(
 ) -> None:
     """Measure how the walls changed between two analysed visits."""
     from polarwall import comparison
-    from polarwall.comparison.writing import NO_FINDING, sentence
+    from polarwall.comparison.writing import conclusions
 
     compared = comparison.compare(baseline, follow_up, output, overwrite=overwrite)
-    for line in [sentence(compared, stretch) for stretch in compared.findings] or [NO_FINDING]:
-        typer.echo(line.replace("−", "-"))  # Windows cannot write a true minus to a pipe.
+    for line in conclusions(compared):
+        typer.echo(line.replace("−", "-").replace("–", "-"))  # Windows cannot write a true minus to a pipe.
     for warning in compared.warnings:
         typer.echo(f"Warning: {warning}")
     typer.echo(f"Results are in {output}")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from polarwall.comparison.changes import Comparison, compare_arteries
 from polarwall.comparison.fitness import check_comparable, warnings_about
-from polarwall.comparison.writing import changes_csv, comparison_html
+from polarwall.comparison.page import comparison_html
+from polarwall.comparison.writing import changes_csv
 from polarwall.core.folder import Folder
 from polarwall.outputs.saved import Saved, read_results
 

@@ -14,7 +14,9 @@ REACH_MM = 400.0  # From the bifurcation: longer than any neck.
 MIDDLES_MM = np.arange(CELL_MM / 2 - REACH_MM, REACH_MM, CELL_MM)  # No cell lies across the bifurcation.
 COVERED_SHARE = 0.5  # A visit covers a cell if its sections stand for more than this much of it.
 
-LARGEST_SHIFT_MM, SHIFT_STEP_MM = 8.0, 0.5
+SHIFT_STEP_MM = 0.5
+LARGEST_SHIFT_MM = 8.0  # A shift of this much or more means that a bifurcation is wrong, or an artery.
+SEARCHED_MM = 24.0  # Further, so that such a shift is seen for what it is.
 USUAL_SHIFT_MM = 12.0  # A shift this large must halve the mismatch to be worth making.
 MATCHED_WITHIN_MM = 25.0  # Of the bifurcation.
 FEWEST_MATCHED = 4  # Cells.
@@ -47,6 +49,10 @@ class Cells:
         """Of circles as large as the lumen."""
         return 2 * np.sqrt(self.profile("lumen_area_mm2") / np.pi)
 
+    def section_in(self, cell: int) -> Section:
+        """The one that stands for most of it."""
+        return self.sections[int(self.shares[cell].argmax())]
+
     def run(self, cells: Array) -> tuple[list[Section], Array]:
         """The sections in some cells, and the length that each stands for there."""
         lengths_mm = CELL_MM * self.shares[cells].sum(axis=0)
@@ -55,20 +61,22 @@ class Cells:
 
 
 def best_shift_mm(before: Sequence[Section], after: Sequence[Section]) -> float:
-    """What to add to the later positions. The bifurcation is found to a slice or two; the artery's shape refines it."""
-    first = _shape_mm(Cells.of(before))
+    """What to add to the later positions. The bifurcation is found to a slice or two; the artery's shape refines it.
 
-    def mismatch(shift_mm: float) -> float:
-        differences = np.abs(_shape_mm(Cells.of(after, shift_mm)) - first).sum(axis=0)
-        near = differences[np.isfinite(differences) & (np.abs(MIDDLES_MM) < MATCHED_WITHIN_MM)]
-        return near.mean() * (1 + (shift_mm / USUAL_SHIFT_MM) ** 2) if len(near) >= FEWEST_MATCHED else np.inf
-
-    if np.isinf(mismatch(0)):
+    Every shift is judged on the same cells, or the best would be one that slides a real change out of the overlap.
+    """
+    first, second = Cells.of(before), Cells.of(after)
+    places_mm = MIDDLES_MM[first.covered & second.covered & (np.abs(MIDDLES_MM) < MATCHED_WITHIN_MM)]
+    if len(places_mm) < FEWEST_MATCHED:
         return 0.0
-    shifts = np.arange(-LARGEST_SHIFT_MM, LARGEST_SHIFT_MM + SHIFT_STEP_MM, SHIFT_STEP_MM)
-    return float(min(sorted(shifts, key=abs), key=mismatch))
+    shifts_mm = np.array(sorted(np.arange(-SEARCHED_MM, SEARCHED_MM + SHIFT_STEP_MM, SHIFT_STEP_MM), key=abs))
+    forward = _shape_mm(first, places_mm + shifts_mm[:, None]) - _shape_mm(second, places_mm[None])
+    backward = _shape_mm(second, places_mm - shifts_mm[:, None]) - _shape_mm(first, places_mm[None])
+    mismatches = (np.abs(forward) + np.abs(backward)).mean(axis=(0, 2))
+    return float(shifts_mm[(mismatches * (1 + (shifts_mm / USUAL_SHIFT_MM) ** 2)).argmin()])
 
 
-def _shape_mm(cells: Cells) -> Array:
-    """[2, cell]: the lumen's diameter, and the thickest wall."""
-    return np.stack([cells.diameters_mm(), cells.profile("max_thickness_mm")])
+def _shape_mm(cells: Cells, places_mm: Array) -> Array:
+    """[2, *places]: the lumen's diameter, and the thickest wall. Both stay level beyond the visit's ends."""
+    profiles = cells.diameters_mm(), cells.profile("max_thickness_mm")
+    return np.stack([np.interp(places_mm, MIDDLES_MM[cells.covered], each[cells.covered]) for each in profiles])

@@ -6,19 +6,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from polarwall.comparison.cells import CELL_MM, MIDDLES_MM, Cells, best_shift_mm
-from polarwall.comparison.fitness import VISITS
+from polarwall.comparison.cells import CELL_MM, MIDDLES_MM
+from polarwall.comparison.matching import match_side
 from polarwall.comparison.pairs import THICKNESS, Change, Pair
-from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.artery import Artery, Name, Side
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
-from polarwall.measurement.calibration import LEVEL, Calibration
-from polarwall.measurement.coverage import counted
+from polarwall.measurement.calibration import LEVEL, NORMAL_SDS, Calibration
 
 WINDOW_MM = 10.0  # About the length of a small plaque.
 FEWEST_CELLS = 4  # Of a window's five. They must include its first and its last.
 FALSE_ALARMS = 0.05  # The share of plain rescans in which any stretch at all may seem to have changed.
 HEAVY_TAILS = 1.3  # Large errors are commoner than a normal distribution has them, so the limit is this much higher.
+POWER = 0.9  # The share of times that a detectable change is found.
 SMALLEST_CHANGE_MM = 0.05  # However quiet the scans, no less than this counts.
 
 
@@ -46,8 +46,19 @@ class Comparison:
     limit: float  # A change in thickness counts if it is over this many of its intervals.
     warnings: tuple[str, ...]
 
+    @property
+    def pairs(self) -> list[Pair]:
+        return list(dict.fromkeys(stretch.pair for stretch in self.stretches))
+
+    def windows(self, pair: Pair) -> list[Stretch]:
+        return [stretch for stretch in self.stretches if stretch.pair is pair and not stretch.whole]
+
     def limit_mm(self, stretch: Stretch) -> float:
         return max(self.limit * stretch.thickness.interval, SMALLEST_CHANGE_MM)
+
+    def detectable_mm(self, stretch: Stretch) -> float:
+        """The smallest change in the outlines that would nearly always be found there."""
+        return self.limit_mm(stretch) + NormalDist().inv_cdf(POWER) * stretch.thickness.interval / NORMAL_SDS
 
     def finding(self, stretch: Stretch) -> str:
         """Thicker, thinner, or nothing."""
@@ -74,41 +85,17 @@ class Comparison:
 
 
 def compare_arteries(before: Sequence[Artery], after: Sequence[Artery], calibration: Calibration) -> Comparison:
-    pairs = [pair for side in Side for pair in _pairs(side, before, after, calibration) if len(pair.common)]
-    left_out = [_why_not(side, before, after) for side in Side if all(pair.side != side for pair in pairs)]
+    matched = [each for side in Side for each in match_side(side, before, after, calibration)]
+    pairs = [each for each in matched if isinstance(each, Pair)]
+    left_out = tuple(each for each in matched if isinstance(each, str))
     if not pairs:
-        raise InputError(" ".join(["The visits have no artery in common.", *left_out]))
+        raise InputError(" ".join(["No artery can be compared.", *left_out]))
     stretches = tuple(stretch for pair in pairs for stretch in _stretches(pair))
     # Windows overlap, so that there are about two independent chances in the length of one.
     chances = max(1, 2 * sum(stretch.length_mm for stretch in stretches if stretch.whole) / WINDOW_MM)
     quantile = NormalDist().inv_cdf
     limit = HEAVY_TAILS * quantile(FALSE_ALARMS / chances / 2) / quantile((1 - LEVEL) / 2)
-    return Comparison(stretches, limit, tuple(left_out))
-
-
-def _pairs(side: Side, before: Sequence[Artery], after: Sequence[Artery], calibration: Calibration) -> Iterator[Pair]:
-    shift_mm = 0.0
-    for external in (False, True):
-        first, second = (_line(arteries, side, external) for arteries in (before, after))
-        if first and second:
-            shift_mm = shift_mm if external else best_shift_mm(first, second)
-            yield Pair(side, external, Cells.of(first), Cells.of(second, shift_mm), shift_mm, calibration)
-
-
-def _line(arteries: Sequence[Artery], side: Side, external: bool) -> list[Section]:
-    carotids = (artery for artery in arteries if artery.name != Name.OTHER)
-    placed = (a for a in carotids if a.side == side and a.from_bifurcation and (a.name == Name.ECA) == external)
-    return counted(section for artery in placed for section in artery.sections)
-
-
-def _why_not(side: Side, *visits: Sequence[Artery]) -> str:
-    for name, arteries in zip(VISITS, visits, strict=True):
-        own = [artery for artery in arteries if artery.side == side and counted(artery.sections)]
-        if not own:
-            return f"The {side} side is not compared: the {name} has no artery there."
-        if not any(artery.from_bifurcation for artery in own):
-            return f"The {side} side is not compared: the {name} shows no bifurcation there. Set it in a review."
-    return f"The {side} side is not compared: the visits cover different stretches of it."
+    return Comparison(stretches, limit, left_out)
 
 
 def _stretches(pair: Pair) -> Iterator[Stretch]:

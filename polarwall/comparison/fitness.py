@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from polarwall.comparison.filed import filed
+from polarwall.comparison.pairs import VISITS
 from polarwall.core.errors import InputError
 from polarwall.outputs.destination import JOURNAL
 from polarwall.outputs.saved import Saved
 
-VISITS = ("baseline", "follow-up")
 SAME_PROTOCOL = 1.5  # Voxels whose longest sides differ by more than this factor blur a wall too differently.
 SAME_VOXELS = 1.1
 
@@ -19,6 +19,11 @@ def check_comparable(before: Saved, after: Saved) -> None:
     if before.scan.contrast != after.scan.contrast:
         first, second = (visit.scan.contrast or "not stated" for visit in (before, after))
         raise InputError(f"The visits differ in contrast: {first} and {second}. Analyse the same series of both.")
+    if before.version != after.version:
+        raise InputError(
+            f"The visits were analysed by different versions of polarwall, {before.version} and {after.version}, "
+            "which can look like a change. Analyse both with the same."
+        )
     if before.weights.sha256 != after.weights.sha256:
         raise InputError("The visits were analysed with different weights. Analyse both with the same bundle.")
     if differing := [name for name, value in vars(before.settings).items() if value != vars(after.settings)[name]]:
@@ -46,6 +51,8 @@ def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
         if (folder / JOURNAL).exists():
             yield f"The review of the {name} is unfinished, so its edits are not included."
     yield from _filing_warnings(folders)
+    for name, visit in zip(VISITS, (before, after), strict=True):
+        yield from (f"{name.capitalize()}: {warning}" for warning in visit.warnings)
 
 
 def _filing_warnings(folders: list[Path]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import change_interval
 from polarwall.measurement.runs import mean_of
 
+VISITS = ("baseline", "follow-up")
 THICKNESS = "mean_thickness_mm"
 ALIGNED_WITHIN_MM = 1.0  # The 90% interval of the alignment.
 

@@ -54,6 +54,7 @@ class Saved:
     weights: Weights
     warnings: tuple[str, ...]
     review: Review | None
+    version: str  # Of polarwall.
     side_is_guessed: bool = False
     label: str | None = None
 

@@ -1,4 +1,5 @@
 import csv
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,9 @@ from browsing import chromium, opened
 from necks import polarwall, straight_tube
 from studies import WEIGHTS, classic, neck_scan, store
 
-from polarwall import Analysis, InputError, Settings, analyze, read
-from polarwall.comparison import compare
+from polarwall import Analysis, InputError, Settings, analyze, compare, read
+from polarwall.comparison.changes import compare_arteries
+from polarwall.comparison.writing import conclusions
 from polarwall.core.artery import Artery, Name, Reason, Section, Side, Verdict
 from polarwall.core.geometry import HEAD, plane_axes, ray_directions
 from polarwall.core.scan import Source
@@ -20,6 +22,7 @@ from polarwall.simulation.neck import draw_neck
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
 RING = ray_directions(64) @ plane_axes(HEAD)
+CONTOURS = ("lumen_mm", "outer_mm")
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
@@ -85,9 +88,10 @@ def test_a_thickening_is_found_from_the_images_and_a_rescan_is_quiet(tmp_path):
 
     baseline = scanned(1, False)
     assert not compared(tmp_path / "plain", baseline, scanned(2, False)).findings
-    (found,) = compared(tmp_path / "grown", baseline, scanned(3, np.abs(positions_mm - 9) < 5)).findings
+    later = scanned(3, np.abs(positions_mm - 9) < 5)
+    (found,) = compared(tmp_path / "grown", baseline, later).findings
     assert (found.from_mm, found.to_mm) == pytest.approx((4, 14), abs=2)
-    assert 0 < found.thickness.change < 0.3 + found.thickness.interval  # The network understates it: see the docs.
+    assert 0.4 < found.thickness.change / 0.3 < 1.1  # The network understates it: see the docs.
 
 
 def test_simulated_growth_thickens_only_its_own_stretch():
@@ -156,6 +160,78 @@ def test_visits_that_cannot_be_compared_are_refused(tmp_path, change, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_visits_that_different_versions_analysed_are_refused(tmp_path):
+    for name in ("a", "b"):
+        visit(0, (-8, 8)).save(tmp_path / name)
+    path = tmp_path / "a" / "results.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": "0.0.9"}))
+    with pytest.raises(InputError, match=r"different versions of polarwall, 0\.0\.9 and"):
+        compare(tmp_path / "a", tmp_path / "b", tmp_path / "out")
+
+
+def on_left(arteries, change):
+    return [replace(a, sections=tuple(map(change, a.sections))) if a.side == Side.LEFT else a for a in arteries]
+
+
+def doubtful(section):
+    return replace(section, reasons=(Reason.DOUBTFUL,))
+
+
+def widened(section):
+    contours = {name: section.centre_mm + 1.3 * (vars(section)[name] - section.centre_mm) for name in CONTOURS}
+    return replace(section, **contours)
+
+
+def in_memory(before, after):
+    return compare_arteries(before, after, WEIGHTS.calibration)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (doubtful, "the follow-up may show another vessel"),
+        (widened, "its lumen differs so much"),
+        *(
+            (lambda section, by_mm=by_mm: replace(section, position_mm=section.position_mm + by_mm), "do not line up")
+            for by_mm in (8, -11, 14, -20)
+        ),
+    ],
+)
+def test_a_side_that_is_in_doubt_or_does_not_line_up_gives_no_number(change, reason):
+    comparison = in_memory(visit(0).arteries, on_left(visit(1).arteries, change))
+    assert {stretch.pair.side for stretch in comparison.stretches} == {Side.RIGHT}
+    assert [(each.startswith("The left side is not compared"), reason in each) for each in comparison.warnings] == [
+        (True, True)
+    ]
+
+
+@pytest.mark.parametrize("grown", [(1.2, 6, 16), (2.5, -16, -8), (1.2, -4, 6)])
+def test_the_alignment_does_not_slide_a_large_change_out_of_a_short_stack(grown):
+    (found,) = in_memory(visit(0, (-16, 16)).arteries, visit(1, (-16, 16), grown=grown).arteries).findings
+    assert found.pair.shift_mm == pytest.approx(0, abs=1)
+    assert found.thickness.change == pytest.approx(grown[0] * (grown[2] - grown[1]) / 10, rel=0.15)
+
+
+def test_a_doubtful_stretch_is_left_out_and_said_to_be_until_a_reader_accepts_it():
+    later = visit(1, grown=(1.5, -10, 4)).arteries
+    later = on_left(later, lambda section: doubtful(section) if -10 < section.position_mm < 4 else section)
+    nothing, right, left = conclusions(in_memory(visit(0).arteries, later))
+    assert ("not ruled out" in nothing, "from −30 to +30 mm" in right) == (True, True)
+    assert "searched from −30 to −10 and +4 to +30 mm" in left
+    accepted = on_left(later, lambda section: replace(section, verdict=Verdict.ACCEPTED))
+    assert in_memory(visit(0).arteries, accepted).findings[0].thickness.change == pytest.approx(1.5, abs=0.05)
+
+
+def test_the_detectable_change_is_found_nine_times_in_ten_by_errors_as_large_as_its_interval():
+    comparison = in_memory(visit(0).arteries, visit(1).arteries)
+    window = comparison.windows(comparison.pairs[0])[3]
+    errors_mm = np.random.default_rng(0).normal(0, 1, 2000)
+    errors_mm *= window.thickness.interval / np.quantile(np.abs(errors_mm), 0.9)
+    changes = (replace(window.thickness, change=comparison.detectable_mm(window) + error) for error in errors_mm)
+    found = [comparison.finding(replace(window, changes={"mean_thickness_mm": change})) for change in changes]
+    assert found.count("thicker") / len(found) == pytest.approx(0.9, abs=0.02)
+
+
 def test_doubts_about_the_pair_are_warnings_that_name_no_patient(tmp_path):
     def scanned(number, **tags):
         analysis = visit(number, (-8, 8))
@@ -177,7 +253,7 @@ def test_doubts_about_the_pair_are_warnings_that_name_no_patient(tmp_path):
 
 def test_the_command_writes_a_page_that_opens_offline(tmp_path, browser):
     later = visit(1, grown=(0.3, -22, -12))
-    visit(0).save(tmp_path / "a")
+    replace(visit(0), warnings=("Slow flow.",)).save(tmp_path / "a")
     replace(later, scan=replace(later.scan, source=Source(contrast="T1", description=MARKUP))).save(tmp_path / "b")
     arguments = ("compare", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "b")
     assert polarwall(*arguments).stdout.startswith("Left CCA: thicker by 0.")
@@ -189,3 +265,11 @@ def test_the_command_writes_a_page_that_opens_offline(tmp_path, browser):
         assert MARKUP in page.inner_text(".facts")
         assert page.locator(".pair h2").all_inner_texts() == ["Right CCA–ICA", "Left CCA–ICA"]
         assert page.locator(".pair .plot > svg").count() == 6
+        assert "Baseline: Slow flow." in page.inner_text("main")
+        assert page.inner_text("#left .place") == "At −17 mm"
+        widths_mm = page.locator("#left .sections .outer").evaluate_all("all => all.map(each => each.getBBox().width)")
+        assert widths_mm == pytest.approx([8.4, 9.0], abs=0.15)
+        page.locator("#left input").fill("0")
+        assert page.inner_text("#left .place") == "At −29 mm"
+        assert page.inner_text("#left .detectable").startswith("Smallest detectable change: 0.")
+    assert "Baseline: Slow flow." in (tmp_path / "b" / "changes.csv").read_text()
