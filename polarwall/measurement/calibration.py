@@ -23,15 +23,15 @@ OF_EXTREMES = ("max_thickness_mm", "min_lumen_area_mm2", "stenosis_percent")
 
 
 @dataclass(frozen=True)
-class Law:
+class PowerLaw:
     """A factor, times a power of each piece of evidence."""
 
     factor: float
     powers: dict[str, float] = field(hash=False)
 
     @staticmethod
-    def proportional(factor: float, name: str) -> "Law":
-        return Law(factor, dict.fromkeys(EVIDENCE, 0.0) | {name: 1.0})
+    def proportional(factor: float, name: str) -> "PowerLaw":
+        return PowerLaw(factor, dict.fromkeys(EVIDENCE, 0.0) | {name: 1.0})
 
     def __call__(self, section: Section) -> float:
         return self.factor * math.prod(value ** self.powers[name] for name, value in evidence(section).items())
@@ -47,9 +47,11 @@ class Calibration:
 
     calibrated_on: str = "The intervals are not calibrated."  # One sentence for readers of the results.
     review_above: float = 0.175  # A section whose uncertainty is higher is marked, unless the settings say otherwise.
-    uncertainty: Law = field(default=Law(1.5, dict.fromkeys(EVIDENCE, 0.0) | {"doubt": 0.85, "irregularity": 0.25}))
-    lumen_interval_mm: Law = field(default=Law.proportional(NORMAL_SDS, "lumen_sd_mm"))
-    outer_interval_mm: Law = field(default=Law.proportional(NORMAL_SDS, "outer_sd_mm"))
+    uncertainty: PowerLaw = field(
+        default=PowerLaw(1.5, dict.fromkeys(EVIDENCE, 0.0) | {"doubt": 0.85, "irregularity": 0.25})
+    )
+    lumen_interval_mm: PowerLaw = field(default=PowerLaw.proportional(NORMAL_SDS, "lumen_sd_mm"))
+    outer_interval_mm: PowerLaw = field(default=PowerLaw.proportional(NORMAL_SDS, "outer_sd_mm"))
     # A section's intervals, over what its contours' alone would give.
     section: dict[str, float] = field(default_factory=lambda: dict.fromkeys(OF_SECTIONS, 1.0), hash=False)
     # The share of a section's interval that no length of artery averages away.

@@ -13,7 +13,7 @@ import numpy as np
 
 from polarwall.core.geometry import Array
 from polarwall.measurement import errors
-from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, Law, calibrated, evidence
+from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, PowerLaw, calibrated, evidence
 from polarwall.measurement.coverage import counts
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import Pairs
@@ -53,7 +53,7 @@ def recalibrated(pairs: Pairs, calibration: Calibration) -> Pairs:
     return [(calibrated(found, calibration), truth) for found, truth in pairs]
 
 
-def _uncertainty_law(patients: Sequence[Pairs], law: Law) -> Law:
+def _uncertainty_law(patients: Sequence[Pairs], law: PowerLaw) -> PowerLaw:
     """Scaled to the mean wall Dice lost. Its powers stay: fitted ones follow the many good sections, not the poor."""
     lost = [np.array([1 - lumen_and_wall_dice(*pair)[1] for pair in pairs]) for pairs in patients]
     weights = _weights(lost)
@@ -62,7 +62,7 @@ def _uncertainty_law(patients: Sequence[Pairs], law: Law) -> Law:
     return replace(law, factor=_rounded(law.factor * (1 + trust * (weights @ np.concatenate(lost) / expected - 1))))
 
 
-def _contour_law(patients: Sequence[Pairs], contour: str, prior: Law) -> Law:
+def _contour_law(patients: Sequence[Pairs], contour: str, prior: PowerLaw) -> PowerLaw:
     distances = [[errors.contour_errors_mm(pair, contour) for pair in pairs] for pairs in patients]
     law = _with_powers(prior, patients, [np.array([np.quantile(each, LEVEL) for each in own]) for own in distances])
     ratios = [
@@ -72,7 +72,7 @@ def _contour_law(patients: Sequence[Pairs], contour: str, prior: Law) -> Law:
     return replace(law, factor=_rounded(law.factor * _widening(ratios)))
 
 
-def _with_powers(prior: Law, patients: Sequence[Pairs], sizes: list[Array]) -> Law:
+def _with_powers(prior: PowerLaw, patients: Sequence[Pairs], sizes: list[Array]) -> PowerLaw:
     """Ridge regression on logarithms, towards the prior's powers. A typical section's prediction stays as it was."""
     found, weights = [section for pairs in patients for section, _ in pairs], _weights(sizes)
     logs = np.log([list(evidence(section).values()) for section in found])
@@ -81,7 +81,7 @@ def _with_powers(prior: Law, patients: Sequence[Pairs], sizes: list[Array]) -> L
     weighted = (logs - typical).T * weights
     change = np.linalg.solve(weighted @ (logs - typical) + POWER_STIFFNESS * np.eye(len(EVIDENCE)), weighted @ surprise)
     powers = {name: round(prior.powers[name] + float(by), DECIMALS) for name, by in zip(EVIDENCE, change, strict=True)}
-    return Law(prior.factor * float(np.exp(-typical @ change)), powers)
+    return PowerLaw(prior.factor * float(np.exp(-typical @ change)), powers)
 
 
 def _factors(

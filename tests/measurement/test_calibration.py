@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 import polarwall
 from polarwall.core.artery import Reason
-from polarwall.measurement.calibration import CALIBRATION_FILE, Calibration, Law, calibrated, save_calibration
+from polarwall.measurement.calibration import CALIBRATION_FILE, Calibration, PowerLaw, calibrated, save_calibration
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.fitting import fit_calibration
 from polarwall.measurement.intervals import change_interval, intervals_of, mean_interval
@@ -124,7 +124,7 @@ def bundle(tmp_path):
 
 
 def test_a_saved_calibration_sets_the_intervals_and_marks_and_changes_the_hash(bundle, tmp_path):
-    calibration = replace(NEUTRAL, review_above=1e-3, outer_interval_mm=Law.proportional(7.0, "outer_sd_mm"))
+    calibration = replace(NEUTRAL, review_above=1e-3, outer_interval_mm=PowerLaw.proportional(7.0, "outer_sd_mm"))
     save_calibration(calibration, bundle)
     scan, middle, _ = straight_tube((2, 0.5, 0.5))
     centres = write_centres(tmp_path / "centres.csv", [middle])
