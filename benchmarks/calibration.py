@@ -13,15 +13,17 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import polarwall
-from polarwall.core.artery import Reason, Side
-from polarwall.evaluation.scoring import score
+from polarwall.core.artery import Name, Reason, Side
+from polarwall.evaluation.labels.own import runs_of
+from polarwall.evaluation.matching import match
+from polarwall.evaluation.scored import scored
 from polarwall.measurement.calibration import Calibration, calibrated, save_calibration
 from polarwall.measurement.coverage import counts
-from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import all_ratios
 from polarwall.measurement.fitting import fit_calibration, recalibrated
 from polarwall.measurement.stenosis import stenosis
-from polarwall.networks.engine import load_networks, shipped_bundle
+from polarwall.networks.bundles import shipped_bundle
+from polarwall.networks.engine import load_networks
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import simulate
 
@@ -36,11 +38,24 @@ def analysed(study, networks):
         arteries = polarwall.analyze(study.scan, bundle=networks).arteries
     except (polarwall.InputError, polarwall.NoArteryError):
         arteries = ()
-    pairs = [(match.found, match.truth) for match in score(arteries, study.truth, study.lumens_mm).matches]
-    pairs = [pair for pair in pairs if pair[0]]
-    dice = np.array([lumen_and_wall_dice(*pair)[1] for pair in pairs])
+    labels, runs = runs_of(study.truth), runs_of(arteries)
+    sections = scored(labels, [pair for label in labels for pair in match(label, runs)], patient=0)
+    main = [each for each in sections if each.pair.found and each.name != Name.ECA]
+    # As they lie along the artery, since a pair is cut in its label's plane and would be measured without its tilt.
+    true = {(section.position_mm, *section.centre_mm): section for artery in study.truth for section in artery.sections}
+    labels = [true[each.pair.label.position_mm, *each.pair.label.centre_mm] for each in main]
+    pairs = [(replace(each.pair.found, direction=own.direction), own) for each, own in zip(main, labels, strict=True)]
+    dice = np.array([each.scores["wall_dice"] for each in main])
     print(study.name, end=" ", flush=True)
-    return {"protocol": study.protocol, "found": arteries, "truth": study.truth, "pairs": pairs, "dice": dice}
+    return {
+        "protocol": study.protocol,
+        "lumens": study.lumens_mm,
+        "scored": sections,
+        "found": arteries,
+        "truth": study.truth,
+        "pairs": pairs,
+        "dice": dice,
+    }
 
 
 def otherwise_marked(section):
@@ -113,7 +128,7 @@ def main():
     parser.add_argument("--count", type=int, default=20, help="studies of each protocol")
     parser.add_argument("--bundle", type=Path, default=shipped_bundle())
     parser.add_argument("--fit", action="store_true")
-    parser.add_argument("--marked", type=float, default=0.14, help="the share of sections that --fit aims to mark")
+    parser.add_argument("--marked", type=float, default=0.1, help="the share of sections that --fit aims to mark")
     options = parser.parse_args()
     networks = load_networks(options.bundle)
     simulated = (simulate(protocol, options.seed, case) for protocol in PROTOCOLS for case in range(options.count))

@@ -22,7 +22,7 @@ from polarwall.evaluation.report import written
 from polarwall.evaluation.scored import scored, with_no_help, with_true_centres
 from polarwall.evaluation.statistics import by_patient, columns_of, figures, mean
 from polarwall.networks.engine import Networks, load_networks
-from polarwall.networks.shapes import NAMES, PATCH_CONTEXT
+from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, Detection
 from polarwall.segmentation import patches, rays, sections
 from polarwall.simulation.study import simulate
 
@@ -47,19 +47,19 @@ class Row:
 def slice_by_slice(located, networks):
     """With no tracklets: in each slice, each artery is its best candidate, if any scores enough."""
     found, lines = located.candidates, []
-    names = np.array(NAMES)[found.names.argmax(axis=1)]
+    lumens, names = found.lumens, np.array(NAMES)[found.names.argmax(axis=1)]
     for side in Side:
         for external in (False, True):
-            own = ((found.left > 0.5) == (side == Side.LEFT)) & ((names == Name.ECA) == external)
-            accepted = np.flatnonzero(own & (found.scores > ACCEPTED_SCORE))
-            best = {found.slices[at]: at for at in accepted[np.argsort(found.scores[accepted])]}
+            own = ((found.detected[:, Detection.LEFT] > 0) == (side == Side.LEFT)) & ((names == Name.ECA) == external)
+            accepted = np.flatnonzero(own & (lumens.carotid > ACCEPTED_SCORE))
+            best = {lumens.slices[at]: at for at in accepted[np.argsort(lumens.carotid[accepted])]}
             members = np.array([best[index] for index in sorted(best)], int)
-            jumps = np.linalg.norm(np.diff(found.points_mm[members], axis=0), axis=1) > JUMP_MM
-            for run in np.split(members, 1 + np.flatnonzero(jumps | (np.diff(found.slices[members]) > 1))):
-                name = Name.ECA if external else Name.CAROTID
-                lines += (
-                    [Centreline(side, found.points_mm[run], (name,) * len(run), found.scores[run])] if len(run) else []
-                )
+            jumps = np.linalg.norm(np.diff(lumens.points_mm[members], axis=0), axis=1) > JUMP_MM
+            runs = np.split(members, 1 + np.flatnonzero(jumps | (np.diff(lumens.slices[members]) > 1)))
+            name = Name.ECA if external else Name.CAROTID
+            lines += [
+                Centreline(side, lumens.points_mm[r], (name,) * len(r), lumens.carotid[r]) for r in runs if len(r)
+            ]
     return pipeline.Tracked(located.scan, located.upright, tuple(lines), searched=True)
 
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from polarwall.networks.engine import shipped_bundle
+from polarwall.networks.bundles import shipped_bundle
 
 VARIANTS = {
     "polarwall's network": None,
@@ -25,9 +25,9 @@ def trained(variant, cache, steps):
         budget = {"steps": steps, "batch_size": BATCH_SIZE, "necks": NECKS, "seed": BANK_SEED, "save_every": 50}
         options = {"output_dir": folder, "bank_dir": cache / "bank", "simulate_first": True}
         before = os.times()
-        run_bundle(["networks", "train", *overlay], **budget, **options)
+        run_bundle(["train", *overlay], **budget, **options)
         done.write_text(json.dumps(os.times().children_user - before.children_user))
-    if not (folder / "models" / "polar.onnx").exists():
+    if not (folder / "models" / "model.onnx").exists():
         run_bundle(["export", *overlay], output_dir=folder)
     return folder, json.loads(done.read_text())
 

@@ -9,7 +9,7 @@ from monai.data.utils import dense_patch_slices
 from monai.networks.nets import DynUNet
 from torch import nn
 
-from polarwall.networks.engine import shipped_bundle
+from polarwall.networks.bundles import shipped_bundle
 
 ROTATIONS = 26
 PAPER_PARAMETERS = 4_639_104
@@ -55,7 +55,7 @@ def paper_seconds(device):
     patches = torch.rand(count, 1, 3, 256, 256).contiguous(memory_format=torch.channels_last_3d)
     parser = ConfigParser()
     parser.read_config(shipped_bundle() / "configs" / "polar_reg.yaml")
-    lighter = parser.get_parsed_content("polar_def").to(memory_format=torch.channels_last)
+    lighter = parser.get_parsed_content("network_def").to(memory_format=torch.channels_last)
     return (
         best_seconds(published_polar_reg(), device, patches) * ROTATIONS / count,
         best_seconds(lighter, device, torch.rand(count, 3, 96, 96)) * ROTATIONS / count,

@@ -11,12 +11,12 @@ import numpy as np
 
 import polarwall
 from polarwall.comparison.changes import compare_arteries
-from polarwall.core.artery import Name, Side
+from polarwall.core.artery import Name
+from polarwall.core.quality import Quality
 from polarwall.simulation.chance import STUDY_STREAM, Chance
 from polarwall.simulation.growth import thickened
-from polarwall.simulation.neck import draw_neck
-from polarwall.simulation.protocols import PROTOCOLS, draw_scanner
-from polarwall.simulation.study import scan_neck
+from polarwall.simulation.protocols import PROTOCOLS
+from polarwall.simulation.study import draw_subject, scan_neck
 
 TEST_SEED = 2020
 GROWTH_MM, GROWTH_LENGTH_MM = 0.3, 10.0
@@ -28,9 +28,8 @@ def visits(protocol, seed, case):
     """The three scans, and the side and position of the growth."""
     stream = (STUDY_STREAM, seed, case, *protocol.encode())
     u = Chance(*stream)
-    neck = draw_neck(u)
-    scanner, spacing = draw_scanner(u, PROTOCOLS[protocol])
-    side = list(Side)[case % 2]
+    neck, scanner, spacing = draw_subject(u, PROTOCOLS[protocol], Quality.CLINICAL)
+    side = neck.carotids[case % len(neck.carotids)].side
     apex_mm = next(carotid.apex_mm for carotid in neck.carotids if carotid.side == side)
     position_mm = u(-MIDDLE_WITHIN_MM, MIDDLE_WITHIN_MM) - apex_mm
     necks = (neck, neck, thickened(neck, side, position_mm, GROWTH_LENGTH_MM, GROWTH_MM))

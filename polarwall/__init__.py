@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from polarwall.inputs import read
     from polarwall.pipeline import analyze
     from polarwall.settings import Settings
+    from polarwall.simulation.running import simulate
+    from polarwall.training.running import train
     from polarwall.vessel_tree.running import trace
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Analysis",
     "InputError",
@@ -34,7 +36,9 @@ __all__ = [
     "export",
     "measure_contours",
     "read",
+    "simulate",
     "trace",
+    "train",
 ]
 
 # ONNX Runtime would otherwise keep a device ID, and report each use to its maker. It reads this when first imported.
@@ -56,6 +60,8 @@ _HOMES = {
     "measure_contours": "exchange.importing",
     "read": "inputs",
     "trace": "vessel_tree.running",
+    "simulate": "simulation.running",
+    "train": "training.running",
 }
 
 

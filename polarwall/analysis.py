@@ -7,20 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from polarwall import __version__
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict
 from polarwall.core.scan import Scan
-from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.summary import Summary, summarise
+from polarwall.measurement.weights import Weights
 from polarwall.settings import Settings
-
-
-@dataclass(frozen=True)
-class Weights:
-    """Which trained networks made a result."""
-
-    sha256: str
-    trained_on: str  # One sentence for readers of the results.
-    calibration: Calibration = field(default_factory=Calibration)
 
 
 @dataclass(frozen=True)
@@ -128,6 +120,7 @@ class Analysis:
     review: Review | None = None
     side_is_guessed: bool = False  # Of an artery from a start point. An archive is then told no side.
     label: str | None = None  # The user's own name for the study, which heads its report.
+    version: str = __version__  # Of the polarwall that drew the contours, which a later review does not change.
 
     def is_automatic(self, artery: Artery) -> bool:
         """Whether it has the name, the extent and the contours that it had before any review."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from polarwall.core.artery import Artery, Name, Reason, Section, Side
+from polarwall.core.artery import Artery, End, Name, Reason, Section, Side
 from polarwall.core.scan import MEASURABLE_PIXEL_MM, MEASURABLE_SLICE_MM, Scan
 
 STUMP_MM = 30.0
@@ -29,19 +29,33 @@ def warnings_of(
         own = {artery.name: artery for artery in arteries if artery.side == side}
         if not own:
             yield f"No {side} carotid was found."
-        elif not any(_is_sure(section) for artery in own.values() for section in artery.sections):
+            continue
+        if not any(_is_sure(section) for artery in own.values() for section in artery.sections):
             yield f"The {side} carotid is in doubt throughout. If it is absent or occluded, this is another vessel."
-        elif Name.CCA in own and (end_mm := _internal_end_mm(own)) is not None:
-            yield f"No {side} internal carotid was found beyond {end_mm:.0f} mm: occlusion, or slow flow that hides it."
+        yield from _early_ends(side, own)
 
 
 def _is_sure(section: Section) -> bool:
     return not {Reason.DOUBTFUL, Reason.INTERPOLATED}.intersection(section.reasons)
 
 
-def _internal_end_mm(arteries: dict[Name, Artery]) -> float | None:
-    """Where the internal carotid ends, if it does so early while the external goes on."""
-    internal, external = (
-        arteries[name].sections[-1].position_mm if name in arteries else 0 for name in (Name.ICA, Name.ECA)
-    )
-    return internal if internal < STUMP_MM and external > internal + OUTLASTS_MM else None
+def _early_ends(side: Side, arteries: dict[Name, Artery]) -> Iterator[str]:
+    """Where the common or the internal carotid stops inside the scan, near the bifurcation or with none in view."""
+    main = [artery for name, artery in arteries.items() if name != Name.ECA]
+    if not main:
+        yield f"Only the external carotid was found on the {side}. Look for an occlusion of the internal."
+        return
+    last, end_mm = main[-1], max(main[-1].sections[-1].position_mm, 0)
+    name = "carotid" if last.name == Name.CAROTID else "internal carotid"
+    if last.occluded_at_mm is not None:
+        place = f"{max(last.occluded_at_mm, 0):.0f} mm" if last.name != Name.CCA else "its origin"
+        yield f"No {side} {name} is open beyond {place}: it is occluded."
+    elif Name.ECA in arteries and last.end != End.EDGE and _is_stump(end_mm, arteries[Name.ECA]):
+        yield f"No {side} internal carotid was found beyond {end_mm:.0f} mm: occlusion, or slow flow that hides it."
+    elif last.end == End.LOST and (last.name != Name.ICA or end_mm < STUMP_MM):
+        yield f"The {side} {last.name} was lost at {last.sections[-1].position_mm:.0f} mm, inside the scan."
+
+
+def _is_stump(end_mm: float, external: Artery) -> bool:
+    """Whether an internal carotid ends early, while the external goes on."""
+    return end_mm < STUMP_MM and external.sections[-1].position_mm > end_mm + OUTLASTS_MM

@@ -25,10 +25,10 @@ from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Device, Settings
-from polarwall.tracking.given import fit_to
-from polarwall.tracking.mending import mended_side
-from polarwall.tracking.started import line_from
-from polarwall.tracking.tracks import track
+from polarwall.tracking.carotids import track
+from polarwall.tracking.following import follow_lumen
+from polarwall.tracking.given import check_against_image, fit_to
+from polarwall.tracking.limbs import guess_side
 
 LATERALITIES = {"L": Side.LEFT, "R": Side.RIGHT}
 
@@ -82,7 +82,8 @@ def analyze(
         progress("Following the artery")
         upright = prepare(scan)
         stated = Side(side) if side else LATERALITIES.get(scan.source.laterality or "")
-        line = line_from(np.asarray(start, float), upright, networks, stated)
+        start_mm = np.asarray(start, float)
+        line = follow_lumen(start_mm, upright, networks, stated or guess_side(start_mm, upright))
         tracked = Tracked(scan, upright, (line,), searched=True, side_is_guessed=stated is None)
     elif centres is None:
         progress("Finding lumens")
@@ -108,8 +109,7 @@ def follow(located: Located, networks: Networks) -> Tracked:
     if located.candidates.bright_blood:
         raise InputError("The carotids in this scan are bright. Give a black-blood series, in which they are dark.")
     upright = located.upright
-    sides = in_threads(lambda side: mended_side(side, upright, networks), track(located.candidates, networks))
-    lines = [line for side in sides for line in side]
+    lines = track(located.candidates, upright, networks)
     if not lines:
         check_clipping(upright)
         raise NoArteryError(
@@ -129,6 +129,8 @@ def follow_given(scan: Scan, centres: Path) -> Tracked:
 
 def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysis:
     upright = tracked.upright
+    if not tracked.searched:
+        check_against_image(tracked.lines, upright, networks)
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     outlined = [*chain(*in_threads(lambda line: outline(line, upright, networks, settings), lines))]
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))

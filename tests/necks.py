@@ -10,8 +10,9 @@ from scipy.ndimage import gaussian_filter
 from polarwall import Scan
 from polarwall.core.geometry import BACK, HEAD, LEFT, Grid
 from polarwall.simulation.chance import Chance
+from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import draw_neck
-from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
+from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner, draw_scanner
 
 UPRIGHT = np.stack([HEAD, BACK, LEFT])
 
@@ -29,6 +30,16 @@ def clear_neck(seed, protocol="2d", spacing_mm=(2, 0.45, 0.5), shape=(16, 170, 2
     scanner = replace(draw_scanner(chance, PROTOCOLS[protocol])[0], noise=0.06)
     grid = Grid.around((4, -10, 0), draw_axes(chance), spacing_mm, shape)
     return Scan(scanner.acquire(neck, grid, chance), grid.affine), neck
+
+
+def clinical_neck(seed, shape=(16, 170, 240), edit=None, **chances):
+    """The same for a neck that looks like a patient's, on a 2D scanner as it comes."""
+    chance, protocol = Chance(seed), PROTOCOLS["2d"]
+    chances = {"diseased": 0, "occluded": 0, "one_sided": 0} | chances
+    neck = draw_clinical_neck(chance, draw_clinical_contrast(chance, protocol), **chances)
+    neck = edit(neck) if edit else neck
+    grid = Grid.around((4, -10, 0), draw_axes(chance), (2, 0.45, 0.5), shape)
+    return Scan(draw_clinical_scanner(chance, protocol)[0].acquire(neck, grid, chance), grid.affine), neck
 
 
 def straight_tube(

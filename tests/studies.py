@@ -10,10 +10,11 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.fileset import FileSet
 from scipy.spatial.transform import Rotation
 
-from polarwall.analysis import Analysis, Weights
+from polarwall.analysis import Analysis
 from polarwall.core.artery import Artery, Name, Reason, Section, Side
 from polarwall.core.geometry import plane_axes, ray_directions, unit
 from polarwall.core.scan import Scan
+from polarwall.measurement.weights import Weights
 from polarwall.settings import Settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -2,20 +2,25 @@
 
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
-from necks import UPRIGHT, clear_neck, sections_of, straight_tube, write_centres
+from necks import UPRIGHT, clear_neck, clinical_neck, sections_of, straight_tube, write_centres
 from scipy.spatial.transform import Rotation
 
 from polarwall import InputError, NoArteryError, Scan, Settings, analyze
 from polarwall.core.artery import Reason, Verdict
 from polarwall.core.geometry import Grid
+from polarwall.core.quality import Quality
 from polarwall.core.resampling import sample
-from polarwall.evaluation.scoring import Score, score
+from polarwall.evaluation.scored import mean_scores
 from polarwall.measurement.measures import measure
 from polarwall.settings import Plane
-from polarwall.simulation.study import simulate
+from polarwall.simulation.chance import Chance
+from polarwall.simulation.protocols import PROTOCOLS
+from polarwall.simulation.study import draw_subject, scan_neck, simulate
+from polarwall.simulation.tube import LEVELS_MM
 
 STACK, CUBES = (2, 0.3, 0.35), (0.5, 0.5, 0.5)
 
@@ -41,14 +46,41 @@ def outlined_tube(tmp_path, spacing_mm, tilt_degrees=0, off_mm=(0, 0, 0), **sett
     return analyze(scan, write_centres(tmp_path / "centres.csv", points), settings=Settings(**settings)), middle, along
 
 
-def test_simulated_studies_are_outlined_well():
+def test_every_simulated_study_is_outlined_well():
     studies = [simulate("2d", 11, case) for case in range(8)]
-    scores = [score(analyze(study.scan).arteries, study.truth, study.lumens_mm) for study in studies]
-    assert np.median([each.wall_dice for each in scores]) > 0.82
-    assert np.median([each.lumen_dice for each in scores]) > 0.92
-    total = sum(scores, Score((), 0, 0, 0))
-    assert total.swapped == 0
-    assert abs(total.thickness_bias_mm) < 0.12
+    scores = [mean_scores(analyze(study.scan).arteries, study.truth) for study in studies]
+    assert min(each["wall_dice"] for each in scores) > 0.7
+    assert np.mean([each["wall_dice"] for each in scores]) > 0.82
+    assert np.mean([each["lumen_dice"] for each in scores]) > 0.92
+
+
+def test_a_3d_study_is_outlined_well_and_without_bias():
+    chance, protocol = Chance(11), replace(PROTOCOLS["space"], shape=(110, 130, 190))
+    neck, scanner, spacing_mm = draw_subject(chance, protocol, Quality.CLINICAL)
+    with patch.dict(PROTOCOLS, space=protocol):
+        study = scan_neck(neck, "space", scanner, spacing_mm, chance)
+    found = analyze(study.scan).arteries
+    assert mean_scores(found, study.truth)["wall_dice"] > 0.82
+    measured, true = (
+        np.mean([measure(s).mean_thickness_mm for a in each for s in a.sections]) for each in (found, study.truth)
+    )
+    assert measured == pytest.approx(true, abs=0.12)
+
+
+@pytest.mark.parametrize("percent", [30, 50])
+def test_a_stenosis_is_measured_from_the_image(percent):
+    def narrowed(neck):
+        right, left = neck.carotids
+        levels, lumen = LEVELS_MM - left.apex_mm, left.main.lumen_mm
+        beyond = lumen[(levels > 25) & (levels < 45)].mean()
+        bell = np.exp(-0.5 * ((levels[:, None] - 11) / 4) ** 2)
+        lumen = np.where(levels[:, None] > 22, beyond, lumen) * (1 - bell) + beyond * (1 - percent / 100) * bell
+        tube = replace(left.main, lumen_mm=lumen, outer_mm=np.maximum(left.main.outer_mm, lumen + 0.7))
+        return replace(neck, carotids=(right, replace(left, main=tube)))
+
+    analysis = analyze(clinical_neck(0, (48, 170, 240), narrowed)[0])
+    (internal,) = (artery for artery in analysis.arteries if (artery.side, artery.name) == ("left", "ICA"))
+    assert analysis.summary(internal).stenosis_percent == pytest.approx(percent, abs=10)
 
 
 @pytest.mark.parametrize(("spacing_mm", "tilt"), [(STACK, 0), (STACK, 30), (CUBES, 0), (CUBES, 45)])

@@ -1,6 +1,6 @@
 # A Cartesian MONAI U-Net in place of the polar network. Read it after train.yaml or export.yaml.
 variant: cart_unet
-polar_def:
+network_def:
   _target_: polarwall.networks.paper.CartesianUNet
   widths: [32, 64, 128, 256]
 batch_size: 32

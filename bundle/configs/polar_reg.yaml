@@ -1,6 +1,6 @@
 # The paper's Polar-Reg in place of the polar network. Read it after train.yaml or export.yaml.
 variant: polar_reg
-polar_def:
+network_def:
   _target_: polarwall.networks.paper.PolarReg
   widths: [16, 32, 64, 128, 256, 256, 192]
 # Every 10 of 256 rays, rounded down to one of the 64 that analysis reads.

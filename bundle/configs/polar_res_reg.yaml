@@ -1,6 +1,6 @@
 # The paper's Polar-Res-Reg, a ResNet-101, in place of the polar network. Read it after train.yaml or export.yaml.
 variant: polar_res_reg
-polar_def:
+network_def:
   _target_: polarwall.networks.paper.PolarResReg
   layers: [3, 4, 23, 3]
 # Every 10 of 256 rays, rounded down to one of the 64 that analysis reads.

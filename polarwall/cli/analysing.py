@@ -21,6 +21,7 @@ from polarwall.cli.common import (
 )
 from polarwall.cli.tracing import point_from
 from polarwall.core.errors import InputError
+from polarwall.core.quality import Quality
 from polarwall.exchange import ExportFormat
 from polarwall.settings import Device, Plane
 
@@ -135,17 +136,15 @@ def simulate(
     protocol: Annotated[Protocol, typer.Option(help="The kind of scan.")] = Protocol.TWO_D,
     count: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many studies.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Another gives other necks.")] = 0,
+    quality: Annotated[Quality, typer.Option(help="Like patients, or far more varied.")] = Quality.CLINICAL,
     overwrite: Overwrite = False,
 ) -> None:
     """Write simulated studies as DICOM, each with its exact contours."""
     from polarwall import console
-    from polarwall.simulation import files, study
+    from polarwall.simulation import running
 
-    folders = [output / study.name_of(protocol, seed, case) for case in range(count)]
-    for folder in folders:
-        files.check_free(folder, overwrite)
-    for case, folder in enumerate(folders):
-        with console.stages() as begin:
-            begin(f"Simulating study {case + 1} of {count}")
-            files.write_study(study.simulate(protocol, seed, case), folder, overwrite=overwrite)
-        typer.echo(folder)
+    with console.stages() as begin:
+        folders = running.simulate(
+            output, protocol, count=count, seed=seed, quality=quality, overwrite=overwrite, progress=begin
+        )
+    typer.echo("\n".join(map(str, folders)))

@@ -1,18 +1,15 @@
 """The commands that take labelled scans."""
 
 from enum import StrEnum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from polarwall.cli.common import Bundle, Output, Overwrite, Where, app
-from polarwall.core.errors import InputError
 from polarwall.settings import Device
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder for each case, with its scan and its labels.")]
-TRAINING_MODULES = ("torch", "monai", "ignite", "fire", "onnxscript")
 
 
 class Network(StrEnum):
@@ -38,17 +35,20 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune on labelled scans, and write a bundle."""
-    if not check and not all(find_spec(name) for name in TRAINING_MODULES):
-        raise InputError('Training needs torch and MONAI. In a clone of polarwall, run: pip install ".[torch]"')
-    from polarwall.training import plan
+    from polarwall.training import running
 
-    chosen = tuple(name.value for name in Network if name != Network.ALL and {name, Network.ALL} & set(network))
-    choices = plan.Choices(chosen, steps, labelled_share, from_nothing)
-    planned = plan.make_plan(data, output, bundle, choices, overwrite, typer.echo)
-    if not check:
-        from polarwall.training.tuning import carry_out
-
-        carry_out(planned, typer.echo)
+    running.train(
+        data,
+        output,
+        networks=[name.value for name in Network if name != Network.ALL and {name, Network.ALL} & set(network)],
+        steps=steps,
+        bundle=bundle,
+        from_nothing=from_nothing,
+        labelled_share=labelled_share,
+        check=check,
+        overwrite=overwrite,
+        say=typer.echo,
+    )
 
 
 @app.command()

@@ -25,6 +25,9 @@ _EVERYWHERE = {
     "image_quality": "The contrast between wall and lumen, over the noise",
 }
 _OF_ARTERIES = {
+    "start": "Why the artery stops towards the feet: edge of the scan, bifurcation, lost or given",
+    "end": "Why it stops towards the head: the same, or occluded",
+    "occluded_at_mm": "The position above which the internal carotid is occluded",
     "length_mm": "The length that was measured",
     "marked_length_mm": "The length that is marked for review",
     "unseen_length_mm": "The length of gaps, which is no part of any other figure",
@@ -67,6 +70,7 @@ _OF_SECTIONS = {
     "outer_sd_mm": "The network's standard deviation of the outer radius",
     "doubt": "The area that the network leaves in doubt, over twice the wall's",
     "irregularity": "The area by which the contours differ from those nearby, over twice the wall's",
+    "state": "How the centre was found: seen, bridged, closed or given",
     "verdict": "unreviewed, or a reader's accepted, edited or rejected. Leave out rejected sections",
     "needs_review": "Whether the section is marked and has no verdict",
     "review_reason": "Why it was marked",

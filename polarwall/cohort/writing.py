@@ -3,11 +3,11 @@
 import json
 from dataclasses import asdict
 
-from polarwall.analysis import Weights
 from polarwall.cohort.dictionary import DICTIONARY, dictionary_csv
 from polarwall.cohort.jobs import STUDIES, Recipe
 from polarwall.cohort.results import Cohort
 from polarwall.cohort.tables import TABLES
+from polarwall.measurement.weights import Weights
 from polarwall.outputs.destination import BATCH
 from polarwall.outputs.spreadsheet import csv_bytes
 from polarwall.outputs.tables import RESEARCH_USE

@@ -31,6 +31,25 @@ class Reason(StrEnum):
     COARSE = "voxels too coarse"
 
 
+class State(StrEnum):
+    """How a section's centre was found."""
+
+    SEEN = "seen"
+    BRIDGED = "bridged"  # No lumen was seen here, so the centre lies between those that were.
+    CLOSED = "closed"  # The artery was seen, but no open lumen in it.
+    GIVEN = "given"
+
+
+class End(StrEnum):
+    """Why an artery stops."""
+
+    EDGE = "edge of the scan"
+    BIFURCATION = "bifurcation"
+    OCCLUDED = "occluded"
+    LOST = "lost"
+    GIVEN = "given"  # A user chose where.
+
+
 class Verdict(StrEnum):
     """What a reader made of a section."""
 
@@ -63,6 +82,7 @@ class Section:
     image_quality: float = 0.0  # The contrast between wall and lumen, over the noise.
     reasons: tuple[Reason, ...] = ()
     verdict: Verdict = Verdict.UNREVIEWED
+    state: State | None = None  # None where nothing tracked it, and in results of version 0.1.0.
 
     @property
     def needs_review(self) -> bool:
@@ -77,6 +97,14 @@ class Artery:
     name: Name
     sections: tuple[Section, ...] = field(repr=False)
     from_bifurcation: bool = False  # Whether position 0 is the apex of the flow divider, and not a first section.
+    start: End | None = None  # Towards the feet. Both ends are None where the sections have no state.
+    end: End | None = None
+
+    @property
+    def occluded_at_mm(self) -> float | None:
+        """The position above which it is occluded. On a common carotid, it is the internal that is, from its origin."""
+        last = self.sections[-1]
+        return last.position_mm + last.length_mm / 2 if self.end == End.OCCLUDED else None
 
 
 def kind_of(arteries: Iterable[Artery]) -> str:

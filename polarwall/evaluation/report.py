@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from polarwall import __version__
-from polarwall.analysis import Weights
 from polarwall.core.folder import Folder
 from polarwall.evaluation import plots
 from polarwall.evaluation.cohort import Outcome, pooled
@@ -16,6 +15,7 @@ from polarwall.evaluation.labels.survey import Survey
 from polarwall.evaluation.metrics import SIMILAR_WITHIN_MM
 from polarwall.evaluation.scored import Mode
 from polarwall.evaluation.statistics import LEVEL, Estimate, columns_of, estimates
+from polarwall.measurement.weights import Weights
 from polarwall.outputs.spreadsheet import csv_of
 
 WORST = {mode: f"worst-{mode.replace(' ', '-')}.png" for mode in Mode}

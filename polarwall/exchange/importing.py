@@ -5,7 +5,7 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from polarwall.analysis import Analysis, Weights
+from polarwall.analysis import Analysis
 from polarwall.cautions import warnings_of
 from polarwall.core.artery import Side
 from polarwall.core.errors import InputError
@@ -17,6 +17,7 @@ from polarwall.evaluation.labels.survey import read_labels
 from polarwall.exchange.naming import named_arteries
 from polarwall.exchange.placing import placed_arteries
 from polarwall.measurement.calibration import Calibration
+from polarwall.measurement.weights import Weights
 from polarwall.pipeline import LATERALITIES, prepare
 from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Settings

@@ -15,10 +15,11 @@ from polarwall.networks.engine import Network
 from polarwall.networks.shapes import DETECTOR_STRIDE, STACK_PIXEL_MM, Detection
 
 SCOUTS = 12  # Slices that are searched whole, to find the neck in the others.
+SHORT_STACK = 3 * SCOUTS
 SCOUTED_BOX = 0.4
 NECK_PIXELS = (192, 256)  # Around the boxes. One carotid alone is then far enough from the edge to show the other.
 NECK_MARGIN_MM = 35.0
-BOX_MARGIN_MM = 12.0
+BOX_MARGIN_MM = 19.0
 NEARBY_MM = 20.0  # A slice is searched around the boxes of those this near, so that it needs none of its own.
 
 
@@ -29,20 +30,39 @@ class Area:
     corner: Array
     shape: Array
 
-    def seen_by(self, network: Network, multiple: int, stack: Scan, index: int) -> Array:
-        """[channel, row, column], for an input that is padded to the size that the network needs."""
+    @property
+    def box(self) -> tuple[slice, ...]:
+        return tuple(slice(first, first + count) for first, count in zip(self.corner, self.shape, strict=True))
+
+    def seen_by(self, network: Network, multiple: int, stack: Scan, index: int, signs: Array | float = 1.0) -> Array:
+        """[channel, row, column], for an input that is padded to the size that the network needs.
+
+        A short stack has few slices to pool, and costs little, so it is also seen in a mirror. That multiplies the
+        channels by `signs`.
+        """
         padded = np.maximum(2, -(-self.shape // multiple)) * multiple
-        return network(piece(stack.voxels, index, self.corner, tuple(padded))[None])[0]
+        image = piece(stack.voxels, index, self.corner, tuple(padded))
+        if len(stack.voxels) >= SHORT_STACK:
+            return network(image[None])[0]
+        plain, mirrored = network(np.stack([image, image[..., ::-1]]))
+        return (plain + np.reshape(signs, (-1, 1, 1)) * mirrored[..., ::-1]) / 2
 
 
 def whole(stack: Scan) -> Area:
     return Area(np.zeros(2, int), np.array(stack.voxels.shape[1:]))
 
 
+def around(middle: Array, reach_mm: float, stack: Scan) -> Area:
+    """A square about a row and column, as far as the stack goes."""
+    reach = reach_mm / STACK_PIXEL_MM
+    low, high = (np.clip(middle + sign * reach, 0, stack.voxels.shape[1:]).astype(int) for sign in (-1, 1))
+    return Area(low, high - low)
+
+
 def neck_area(stack: Scan, detector: Network) -> Area:
     """Around the carotids that a few slices show, or the whole slice if they show none or there are only a few."""
     everything = whole(stack)
-    if len(stack.voxels) < 3 * SCOUTS or (everything.shape <= NECK_PIXELS).all():
+    if len(stack.voxels) < SHORT_STACK or (everything.shape <= NECK_PIXELS).all():
         return everything
 
     def scout(index: int) -> Array:
@@ -58,15 +78,16 @@ def neck_area(stack: Scan, detector: Network) -> Area:
     return Area(corner.astype(int), shape.astype(int))
 
 
-def lumen_areas(boxes: Array, half_widths_mm: Array, stack: Scan, neck: Area) -> list[Area]:
+def lumen_areas(boxes: Array, stack: Scan, neck: Area) -> list[Area]:
     """For each slice, one rectangle around the boxes near it. `boxes` is [box, 3] in the stack."""
     if not len(boxes):
         return [neck] * len(stack.voxels)
-    reach = (half_widths_mm.clip(0, BOX_MARGIN_MM)[:, None] + BOX_MARGIN_MM) / STACK_PIXEL_MM
+    reach = BOX_MARGIN_MM / STACK_PIXEL_MM
     bounds = np.full((len(stack.voxels), 4), np.inf)  # The far corners are negated, so that all are minima.
     np.minimum.at(bounds, boxes[:, 0].astype(int), np.hstack([boxes[:, 1:] - reach, -boxes[:, 1:] - reach]))
     window = 1 + 2 * int(np.ceil(NEARBY_MM / stack.grid.spacing_mm[0]))
     near = ndimage.minimum_filter1d(bounds, window, axis=0, mode="nearest")
     near = np.where(np.isfinite(near), near, bounds.min(axis=0))
-    lows, highs = near[:, :2].clip(0).astype(int), np.minimum(-near[:, 2:], stack.voxels.shape[1:]).astype(int)
+    lows = near[:, :2].clip(0, np.subtract(stack.voxels.shape[1:], 1)).astype(int)
+    highs = np.minimum(-near[:, 2:], stack.voxels.shape[1:]).astype(int)
     return [Area(low, np.maximum(high - low, 1)) for low, high in zip(lows, highs, strict=True)]

@@ -4,17 +4,18 @@ from itertools import product
 
 import numpy as np
 
-from polarwall.core.geometry import HEAD, LEFT, Array, Grid, plane_axes
+from polarwall.core.geometry import BACK, HEAD, LEFT, Array, Grid, plane_axes
 from polarwall.core.resampling import ON_CPU, Sampler, sample
 from polarwall.core.scan import Scan
 from polarwall.networks.shapes import STACK_CONTEXT, STACK_PIXEL_MM, STACK_SLICE_MM
 
+PLANES_A_SLICE = 3
 UPRIGHT_COSINE = np.cos(0.25)  # The networks have seen necks turned this far; further, and the stack is turned back.
 
 
 def axial_stack(scan: Scan, sampler: Sampler = ON_CPU) -> Scan:
     """Indices rise to the head, back and left. Thick slices stay as they are; thin ones are averaged against noise."""
-    scan = scan.upright()
+    scan = _without_empty_ends(scan.upright())
     slice_mm = STACK_SLICE_MM if scan.slice_axis is None else scan.grid.spacing_mm[0]
     spacing = np.array([slice_mm, STACK_PIXEL_MM, STACK_PIXEL_MM])
     matrices = [_resize(*each) for each in zip(scan.voxels.shape, spacing / scan.grid.spacing_mm, strict=True)]
@@ -25,6 +26,38 @@ def axial_stack(scan: Scan, sampler: Sampler = ON_CPU) -> Scan:
         return Scan(voxels, grid.affine)
     turned = _enclosing(grid, np.stack([normal, *plane_axes(normal)[::-1]]))
     return Scan(sample(voxels, grid, turned, beyond="grid-constant"), turned.affine)
+
+
+def stack_of_slices(scan: Scan, sampler: Sampler = ON_CPU) -> Scan:
+    """The same for an upright scan whose thick slices need not be axial."""
+    if scan.slice_axis in (None, 0):
+        return axial_stack(scan, sampler)
+    turn = np.eye(4)
+    turn[:3, :3] = np.stack([HEAD, BACK, LEFT], axis=1) @ np.roll(scan.grid.axes, -scan.slice_axis, axis=0)
+    stack = axial_stack(Scan(scan.voxels, turn @ scan.affine), sampler)
+    return Scan(stack.voxels, np.linalg.solve(turn, stack.affine))
+
+
+def stack_along(scan: Scan, middle_mm: Array, heading: Array, shape: tuple[int, int, int]) -> Scan:
+    """A small stack of a 3D scan, across any direction."""
+    axes, (slices, rows, columns) = np.vstack([heading, plane_axes(heading)[::-1]]), shape
+    spacing = np.array([STACK_SLICE_MM, STACK_PIXEL_MM, STACK_PIXEL_MM])
+    thin = Grid.around(middle_mm, axes, spacing / [PLANES_A_SLICE, 1, 1], (PLANES_A_SLICE * slices, rows, columns))
+    planes = sample(scan.voxels, scan.grid, thin).reshape(slices, PLANES_A_SLICE, rows, columns)
+    return Scan(planes.mean(axis=1), Grid.around(middle_mm, axes, spacing, shape).affine)
+
+
+def _without_empty_ends(scan: Scan) -> Scan:
+    """A slice of one value is padding. The networks would take it for the next slice of the neck."""
+    first, last = 0, len(scan.voxels) - 1
+    while first < last and not np.ptp(scan.voxels[first]):
+        first += 1
+    while first < last and not np.ptp(scan.voxels[last]):
+        last -= 1
+    if last - first + 1 in (1, len(scan.voxels)):
+        return scan
+    voxels = scan.voxels[first : last + 1]
+    return Scan(voxels, scan.grid.part([first, 0, 0], voxels.shape).affine)
 
 
 def _resize(count: int, step: float) -> Array:

@@ -8,7 +8,7 @@ from math import hypot, inf
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.artery import Artery, End, Name, Section, Side
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.coverage import counted, extent_mm, gaps_in, without_bad_ends
@@ -33,6 +33,7 @@ class MissingReason(StrEnum):
     NO_BIFURCATION = "bifurcation not in view"
     NO_REFERENCE = "no plaque-free internal carotid in view beyond the bulb"
     COLLAPSED = "internal carotid beyond the bulb has collapsed"
+    OCCLUDED = "the internal carotid is occluded"
     GAP = "part of the artery was not seen"
 
 
@@ -67,6 +68,8 @@ def stenosis(
 
     What was not seen matters only `within_mm` of the bifurcation.
     """
+    if any(artery.side == side and artery.name != Name.ECA and artery.end == End.OCCLUDED for artery in arteries):
+        return Stenosis(stenosis_blank_reason=MissingReason.OCCLUDED)
     line = main_line(arteries, side)
     if not line:
         return Stenosis(stenosis_blank_reason=MissingReason.NO_BIFURCATION)

@@ -7,21 +7,21 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
-from polarwall.analysis import Weights
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.resampling import ON_CPU, Sampler
 from polarwall.core.threads import in_threads
 from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibration
+from polarwall.measurement.weights import Weights
+from polarwall.networks.bundles import NETWORKS, finders_of, shipped_bundle, weights_path
+from polarwall.networks.evidence import EVIDENCE_FILE, Evidence
 from polarwall.settings import Device
 
-NETWORKS = ("detector", "distance", "triplet", "polar")
 VALUES_AT_ONCE = 120_000  # Of input. Larger batches fall out of the processor's cache.
 
 Network = Callable[..., Array]
@@ -37,16 +37,15 @@ class Networks:
     polar: Network
     rotations: tuple[int, ...]  # In rays, from 0: the turns at which the polar network is asked.
     weights: Weights
+    evidence: Evidence
+    exported_from: tuple[str | None, ...] = ()  # For each network, the digest of the torch weights behind its export.
     sampler: Sampler = ON_CPU  # Cuts what they see, where they run.
-
-
-def shipped_bundle() -> Path:
-    return Path(str(files("polarwall.bundle")))
 
 
 def load_networks(bundle: str | os.PathLike[str] | None = None, device: str = Device.AUTO) -> Networks:
     folder = shipped_bundle() if bundle is None else Path(bundle)
-    paths = [folder / "models" / f"{name}.onnx" for name in NETWORKS] + [folder / CALIBRATION_FILE]
+    paths = [weights_path(folder, name).with_suffix(".onnx") for name in NETWORKS]
+    paths += [finders_of(folder) / EVIDENCE_FILE, folder / CALIBRATION_FILE]
     for path in paths:
         if not path.is_file():
             raise InputError(f"{path} is missing. Give the folder of a whole polarwall bundle, with its ONNX exports.")
@@ -66,18 +65,20 @@ def _gpu_is_ready() -> bool:
 
 @lru_cache(maxsize=2)
 def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
-    """`models` is each network's file and then the calibration's, with the time that it was written."""
+    """`models` is each network's file, then the evidence's and the calibration's, with the time that it was written."""
     contents = [path.read_bytes() for path, _ in models]
-    detector, distance, triplet, polar = sessions = [
-        open_session(path, content) for (path, _), content in zip(models[:-1], contents[:-1], strict=True)
-    ]
+    sessions = [open_session(path, content) for (path, _), content in zip(models[:-2], contents[:-2], strict=True)]
     facts = sessions[-1].get_modelmeta().custom_metadata_map
+    evidence = Evidence.parse(contents[-2])
     calibration = parse_calibration(contents[-1], models[-1][0])
-    # Hashed by its values, so that a checkout with other line endings has the same weights.
-    digest = hashlib.sha256(b"".join(contents[:-1]) + json.dumps(asdict(calibration), sort_keys=True).encode())
+    # Hashed by their values, so that a checkout with other line endings has the same weights.
+    values = json.dumps([asdict(evidence), asdict(calibration)], sort_keys=True)
+    digest = hashlib.sha256(b"".join(contents[:-2]) + values.encode())
     weights = Weights(digest.hexdigest(), facts["trained_on"], calibration)
     rotations = tuple(json.loads(facts["rotations"]))
-    return Networks(runner_of(detector), runner_of(distance), runner_of(triplet), runner_of(polar), rotations, weights)
+    sources = tuple(each.get_modelmeta().custom_metadata_map.get("exported_from") for each in sessions)
+    detector, distance, triplet, polar = map(runner_of, sessions)
+    return Networks(detector, distance, triplet, polar, rotations, weights, evidence, sources)
 
 
 def open_session(path: Path, model: bytes) -> onnxruntime.InferenceSession:

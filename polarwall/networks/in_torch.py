@@ -1,5 +1,6 @@
 """A bundle's networks as torch modules: to run on a GPU, or to export."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +14,8 @@ from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.resampling import Sampler
 from polarwall.core.scan import Scan
-from polarwall.networks.engine import NETWORKS, Network, Networks, in_batches
+from polarwall.networks.bundles import NETWORKS, definition_key, definitions_of, weights_path
+from polarwall.networks.engine import Network, Networks, in_batches
 
 try:
     import torch
@@ -28,22 +30,31 @@ _ONE_AT_A_TIME = Lock()  # cuDNN's flags belong to the process, and each thread 
 
 
 def load_module(bundle: Path, name: str) -> torch.nn.Module:
-    parser = ConfigParser()
-    parser.read_config(bundle / "configs" / "networks.yaml")
-    module = parser.get_parsed_content(f"{name}_def")
-    module.load_state_dict(torch.load(bundle / "models" / f"{name}.pt", map_location="cpu", weights_only=True))
+    module = ConfigParser(definitions_of(bundle)).get_parsed_content(definition_key(name))
+    module.load_state_dict(torch.load(weights_path(bundle, name), map_location="cpu", weights_only=True))
     return module.eval()
+
+
+def digest_of(module: torch.nn.Module) -> str:
+    values = (value.cpu().contiguous().numpy().tobytes() for value in module.state_dict().values())
+    return hashlib.sha256(b"".join(values)).hexdigest()
 
 
 @lru_cache(maxsize=2)
 def in_torch(networks: Networks, bundle: Path, device: str) -> Networks:
-    """The same networks, run by torch on `device`."""
+    """The bundle's networks, run by torch on `device`."""
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA GPU. Use --device cpu, or install a CUDA build of torch.")
-    detector, distance, triplet, polar = (_runner(load_module(bundle, name).to(device), device) for name in NETWORKS)
-    return replace(
-        networks, detector=detector, distance=distance, triplet=triplet, polar=polar, sampler=TorchSampler(device)
-    )
+    return with_modules(networks, [load_module(bundle, name).to(device) for name in NETWORKS], device)
+
+
+def with_modules(networks: Networks, modules: Sequence[torch.nn.Module], device: str) -> Networks:
+    """`modules` follow NETWORKS. Results keep the bundle's hash only if these are the weights that it exported."""
+    digests, weights = tuple(map(digest_of, modules)), networks.weights
+    if digests != networks.exported_from:
+        weights = replace(weights, sha256=hashlib.sha256("".join([weights.sha256, *digests]).encode()).hexdigest())
+    runners = {name: _runner(module.eval(), device) for name, module in zip(NETWORKS, modules, strict=True)}
+    return replace(networks, weights=weights, sampler=TorchSampler(device), **runners)  # type: ignore[arg-type]
 
 
 def _runner(module: torch.nn.Module, device: str) -> Network:

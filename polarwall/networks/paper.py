@@ -8,8 +8,8 @@ import torch
 from monai.networks import nets
 from torch import Tensor, nn
 
-from polarwall.networks.polar import MIDDLE, SAMPLES, sample_at, standardised, to_polar
-from polarwall.networks.shapes import PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM, TARGET_SD_MM
+from polarwall.networks.polar import sample_at, standardised, to_polar
+from polarwall.networks.shapes import PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM, SAMPLES, TARGET_SD_MM
 from polarwall.networks.unet import Block
 
 PAPER_SIZE = 256  # Rays, and samples along each; or rows and columns.
@@ -32,9 +32,9 @@ def _to_square(image: Tensor, pose: Tensor, pixels: int) -> Tensor:
     return sample_at(image, pose[:, None, None, :2] + offsets)
 
 
-def _three_slices(image: Tensor) -> Tensor:
+def _subdued(image: Tensor) -> Tensor:
     """At any gain, and with bright fat subdued as for `Polar`."""
-    image = image[:, MIDDLE.start - 1 : MIDDLE.stop + 1].clamp(min=0)
+    image = image.clamp(min=0)
     return torch.log1p(image / (image.mean((1, 2, 3), keepdim=True) + 1e-12))
 
 
@@ -55,7 +55,7 @@ class Regressor(nn.Module):
 
     def radii_mm(self, image: Tensor, pose: Tensor) -> Tensor:
         """[patch, boundary, 256]."""
-        image = _three_slices(image)
+        image = _subdued(image)
         view = _to_square(image, pose, PAPER_SIZE) if self.cartesian else to_polar(image, pose, PAPER_SIZE, PAPER_SIZE)
         features = self.backbone(standardised(view).contiguous(memory_format=torch.channels_last)).flatten(1)
         change = self.head(features).float().unflatten(1, (2, PAPER_SIZE)) * self.gain
@@ -94,7 +94,7 @@ class CartesianUNet(nn.Module):
 
     def logits(self, image: Tensor, pose: Tensor) -> Tensor:
         """[patch, boundary, row, column]."""
-        return cast(Tensor, self.unet(standardised(_to_square(_three_slices(image), pose, PATCH_PIXELS)))).float()
+        return cast(Tensor, self.unet(standardised(_to_square(_subdued(image), pose, PATCH_PIXELS)))).float()
 
     def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
         pose = image.new_zeros(len(image), 3) if pose is None else pose

@@ -6,18 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM
+from polarwall.networks import shapes  # TorchScript reads a constant only as an attribute of a module.
 from polarwall.networks.unet import UNet
 
-SAMPLES = 64  # Along each ray.
-MIDDLE = slice(PATCH_CONTEXT // 2, PATCH_CONTEXT // 2 + 1)
+
+def sample_radii_mm(device: torch.device | None = None, count: int = shapes.SAMPLES) -> Tensor:
+    return (torch.arange(count, device=device) + 0.5) * (shapes.REACH_MM / count)
 
 
-def sample_radii_mm(device: torch.device | None = None, count: int = SAMPLES) -> Tensor:
-    return (torch.arange(count, device=device) + 0.5) * (REACH_MM / count)
-
-
-def ray_vectors(turn: Tensor, count: int = RAYS) -> Tensor:
+def ray_vectors(turn: Tensor, count: int = shapes.RAYS) -> Tensor:
     """[patch, ray, 2]: unit vectors as column, row. Each patch's first ray lies `turn` radians from its columns."""
     angles = turn[:, None] + torch.arange(count, device=turn.device) * (2 * torch.pi / count)
     return torch.stack([angles.cos(), angles.sin()], dim=-1)
@@ -25,11 +22,11 @@ def ray_vectors(turn: Tensor, count: int = RAYS) -> Tensor:
 
 def sample_at(image: Tensor, points_mm: Tensor) -> Tensor:
     """`points_mm` is [patch, row, column, 2]: column and row offsets from each patch's middle."""
-    grid = points_mm / (PATCH_PIXELS * PATCH_PIXEL_MM / 2)
+    grid = points_mm / (shapes.PATCH_PIXELS * shapes.PATCH_PIXEL_MM / 2)
     return functional.grid_sample(image, grid, padding_mode="border", align_corners=False)
 
 
-def to_polar(image: Tensor, pose: Tensor, rays: int = RAYS, samples: int = SAMPLES) -> Tensor:
+def to_polar(image: Tensor, pose: Tensor, rays: int = shapes.RAYS, samples: int = shapes.SAMPLES) -> Tensor:
     """[patch, context, ray, sample]. `pose` is [patch, 3]: the centre's column and row offsets in mm, and the turn."""
     offsets = ray_vectors(pose[:, 2], rays)[:, :, None] * sample_radii_mm(image.device, samples)[:, None]
     return sample_at(image, pose[:, None, None, :2] + offsets)
@@ -49,19 +46,19 @@ def mean_and_sd_mm(logits: Tensor) -> tuple[Tensor, Tensor]:
 class Polar(nn.Module):
     """Wraps around in angle, and gives each ray a distribution over radius for each boundary."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 32, 64, 96, 128)) -> None:
         super().__init__()
-        self.unet = UNet(PATCH_CONTEXT + 2, 2, widths, ring=True)
+        self.unet = UNet(shapes.PATCH_CONTEXT + 2, 2, widths, ring=True)
 
     def logits(self, image: Tensor, pose: Tensor) -> Tensor:
         """[patch, boundary, ray, sample]."""
         polar = to_polar(image, pose).clamp(min=0)
-        polar = torch.log1p(polar / (polar[..., : SAMPLES // 2].mean((1, 2, 3), keepdim=True) + 1e-12))
-        middle = polar[:, MIDDLE]
-        radius = (sample_radii_mm(image.device) / REACH_MM).expand_as(middle)
+        polar = torch.log1p(polar / (polar[..., : shapes.SAMPLES // 2].mean((1, 2, 3), keepdim=True) + 1e-12))
+        middle = polar.narrow(1, shapes.PATCH_CONTEXT // 2, 1)
+        radius = (sample_radii_mm(image.device) / shapes.REACH_MM).expand_as(middle)
         return self.unet(torch.cat([standardised(polar), middle, radius], dim=1))
 
     def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
         """[patch, 4, ray] in mm: the lumen and outer radii, then the standard deviation of each."""
-        pose = image.new_zeros(len(image), 3) if pose is None else pose
+        pose = image.new_zeros((image.shape[0], 3)) if pose is None else pose
         return torch.cat(mean_and_sd_mm(self.logits(image, pose)), dim=1)

@@ -17,6 +17,7 @@ PATCH_PIXELS = 96
 PATCH_PIXEL_MM = 0.3
 PATCH_CONTEXT_MM = 1.0  # From a section to its neighbours in a 3D scan.
 RAYS = 64
+SAMPLES = 64  # Along each ray.
 REACH_MM = 12.8
 TARGET_SD_MM = 0.12  # Training spreads a true radius this far, over the samples on either side of it.
 
@@ -33,10 +34,27 @@ class Detection(IntEnum):
     LEFT = 4
     BRIGHT = 5
     HALF_WIDTH = 6
+    BACK_TO_FRONT = 7
+
+
+class Kind(IntEnum):
+    """What a pixel of the axial stack lies in. Only an occluded carotid's lumen is not dark."""
+
+    TISSUE = 0
+    CCA = 1
+    ICA = 2
+    ECA = 3
+    OCCLUDED = 4
+    VEIN = 5
+    OTHER = 6
+
+
+OPEN_CAROTID = [Kind.CCA, Kind.ICA, Kind.ECA]
+CAROTID = [*OPEN_CAROTID, Kind.OCCLUDED]
 
 
 class Lumen(IntEnum):
-    """The distance map's channels: mm to the lumen's edge, and the logit that the lumen is a carotid's."""
+    """The distance map's channels: mm to the lumen's edge, and then a logit for each `Kind`."""
 
     DISTANCE = 0
-    CAROTID = 1
+    FIRST_KIND = 1

@@ -19,7 +19,9 @@ class Block(nn.Sequential):
     def forward(self, image: Tensor) -> Tensor:
         if self.ring:
             image = torch.cat([image[:, :, -1:], image, image[:, :, :1]], dim=2)
-        return super().forward(image)
+        for layer in self:
+            image = layer(image)
+        return image
 
 
 class UNet(nn.Module):
@@ -39,6 +41,6 @@ class UNet(nn.Module):
         for down in self.down:
             skips.append(down(skips[-1]))
         features = skips.pop()
-        for narrow, up in zip(self.narrow, self.up, strict=True):
+        for narrow, up in zip(self.narrow, self.up):  # noqa: B905 (TorchScript has no strict zip)
             features = up(skips.pop() + functional.interpolate(narrow(features), scale_factor=2.0))
         return self.head(features).float()

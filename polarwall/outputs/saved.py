@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from polarwall.analysis import Analysis, Review, Weights
+from polarwall.analysis import Analysis, Review
 from polarwall.core.artery import Artery
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
+from polarwall.measurement.weights import Weights
 from polarwall.outputs.checksum import check_unaltered
 from polarwall.outputs.destination import RESULTS
 from polarwall.outputs.plain import built

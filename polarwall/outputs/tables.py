@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from polarwall import __version__
 from polarwall.analysis import Analysis, Review
 from polarwall.core.artery import Artery, Section
 from polarwall.core.scan import Scan
@@ -30,7 +29,13 @@ SECTION_COLUMNS = (
     *columns_of(Section, without=(*SHAPE, "position_mm", "centre_mm", "reasons")),
     *("needs_review", "review_reason", "from_bifurcation"),
 )
-ARTERY_COLUMNS = ("side", "artery", *columns_of(Summary), *columns_of(Artery, without=("side", "name", "sections")))
+ARTERY_COLUMNS = (
+    "side",
+    "artery",
+    *columns_of(Summary),
+    *columns_of(Artery, without=("side", "name", "sections")),
+    "occluded_at_mm",
+)
 REASONS_JOINED_BY = " + "
 FINGERPRINT_STRIDE = 4
 AFFINE_DECIMALS = 7  # Its rounding adds up over a thousand voxels.
@@ -53,7 +58,7 @@ def section_rows(analysis: Analysis) -> list[dict[str, Any]]:
 def results_json(analysis: Analysis) -> str:
     results = {
         "format_version": FORMAT_VERSION,
-        "version": __version__,
+        "version": analysis.version,
         "notice": RESEARCH_USE,
         "label": analysis.label,
         "weights": asdict(analysis.weights),
@@ -101,7 +106,7 @@ def row_of(section: Section, calibration: Calibration) -> dict[str, Any]:
 def artery_facts(artery: Artery) -> dict[str, Any]:
     """Every field but the sections. A new one with a default is written and read back with no more ado."""
     others = {name: value for name, value in vars(artery).items() if name not in ("side", "name", "sections")}
-    return {"side": artery.side, "artery": artery.name} | plain(others)
+    return {"side": artery.side, "artery": artery.name} | plain(others | {"occluded_at_mm": artery.occluded_at_mm})
 
 
 def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from polarwall.core.artery import Name, Reason, Side, Verdict
+from polarwall.core.artery import Name, Reason, Side, State, Verdict
 from polarwall.core.centreline import DOUBTFUL_SCORE, Centreline
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
@@ -53,18 +53,18 @@ def read_centres(path: str | PathLike[str]) -> list[Centreline]:
     apexes = {
         side: _apex_mm(*((points.get((side, n), []), rows[side, n]) for n in (Name.CCA, Name.ICA))) for side in Side
     }
-    return [
-        Centreline(side, np.array(line), (name,) * len(line), np.array([*map(_score, rows[side, name])]), apexes[side])
-        for (side, name), line in points.items()
-    ]
+    return [_line(side, name, line, rows[side, name], apexes[side]) for (side, name), line in points.items()]
 
 
-def _score(row: dict[str, str]) -> float:
+def _line(
+    side: Side, name: Name, points: list[list[float]], rows: list[dict[str, str]], apex_mm: Array | None
+) -> Centreline:
     """A sections.csv keeps its doubts about a centre, until a reader has looked at it."""
-    reasons = (
-        "" if row.get("verdict", "").lower() in (Verdict.ACCEPTED, Verdict.EDITED) else row.get("review_reason", "")
-    )
-    return 0 if Reason.INTERPOLATED in reasons else DOUBTFUL_SCORE if Reason.DOUBTFUL in reasons else 1
+    judged = (Verdict.ACCEPTED, Verdict.EDITED)
+    reasons = ["" if row.get("verdict", "").lower() in judged else row.get("review_reason", "") for row in rows]
+    scores = np.array([DOUBTFUL_SCORE if Reason.DOUBTFUL in each else 1 for each in reasons])
+    states = tuple(State.BRIDGED if Reason.INTERPOLATED in each else State.GIVEN for each in reasons)
+    return Centreline(side, np.array(points), (name,) * len(points), scores, apex_mm, states)
 
 
 def _apex_mm(*arteries: tuple[list[list[float]], list[dict[str, str]]]) -> Array | None:

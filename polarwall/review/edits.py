@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from polarwall.analysis import Analysis, Grade, ImageQuality
-from polarwall.core.artery import Artery, Name, Section, Side, Verdict
+from polarwall.core.artery import Artery, End, Name, Section, Side, Verdict
 from polarwall.core.errors import InputError
 from polarwall.review.outliner import Outliner
 from polarwall.review.positions import MAIN_LINE, Sections, joined, main_line, placed, sections_of, shifted
@@ -143,13 +143,24 @@ class MoveBifurcation:
 
 
 def divided(line: Sections, names: list[Name], like: list[Artery], from_bifurcation: bool) -> list[Artery]:
-    """An artery for each name. All else about it is as in the artery of that name among `like`, if there is one."""
-    earlier = {artery.name: artery for artery in like}
-    return [
-        replace(
-            earlier.get(name, Artery(like[0].side, name, ())),
-            sections=tuple(section for section, own in zip(line, names, strict=True) if own == name),
-            from_bifurcation=from_bifurcation,
+    """An artery for each name. The line ends for the reasons that `like` did, but where a reader has moved an end."""
+    arteries = [
+        Artery(
+            like[0].side,
+            name,
+            tuple(each for each, own in zip(line, names, strict=True) if own == name),
+            from_bifurcation,
+            End.BIFURCATION,
+            End.BIFURCATION,
         )
         for name in dict.fromkeys(names)
     ]
+    earlier = sections_of(like)
+    arteries[0] = replace(arteries[0], start=like[0].start if _same_level(line[:1], earlier[:1]) else End.GIVEN)
+    arteries[-1] = replace(arteries[-1], end=like[-1].end if _same_level(line[-1:], earlier[-1:]) else End.GIVEN)
+    return arteries
+
+
+def _same_level(new: Sections, old: Sections) -> bool:
+    """Of one section each, or none."""
+    return bool(old) and abs((new[0].centre_mm - old[0].centre_mm) @ old[0].normal) < old[0].length_mm / 2

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from polarwall import pipeline
+from polarwall import __version__, pipeline
 from polarwall.analysis import Analysis
 from polarwall.core.artery import Name, Side
 from polarwall.core.centreline import Centreline
@@ -14,7 +14,7 @@ from polarwall.networks.engine import Networks
 from polarwall.review.positions import Sections, sections_of
 from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
-from polarwall.tracking.started import line_from
+from polarwall.tracking.following import follow_lumen
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,8 @@ class Outliner:
     @cached_property
     def scan(self) -> Scan:
         """As the networks take it."""
-        if self.networks.weights.sha256 != self.analysis.weights.sha256:
+        # Another version's networks cannot be loaded as they were, and its results must stay editable.
+        if self.analysis.version == __version__ and self.networks.weights.sha256 != self.analysis.weights.sha256:
             raise InputError("These results were made with other weights. Run `polarwall review` with their --bundle.")
         return pipeline.prepare(self.analysis.scan)
 
@@ -43,7 +44,7 @@ class Outliner:
     def follow(self, start_mm: Array, side: Side, name: Name) -> Centreline:
         """Both ways from a point in a lumen, in order towards the head."""
         try:
-            line = line_from(start_mm, self.scan, self.networks, side)
+            line = follow_lumen(start_mm, self.scan, self.networks, side)
         except NoArteryError as error:
             raise InputError("No lumen can be followed from there. Click its middle, or use Add artery.") from error
         return replace(line, names=(name,) * len(line.points_mm))

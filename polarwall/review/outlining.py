@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from polarwall.analysis import Analysis
-from polarwall.core.artery import Name, Side, Verdict
+from polarwall.core.artery import Name, Side, State, Verdict
 from polarwall.core.centreline import Centreline
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
@@ -64,7 +64,8 @@ class AddArtery:
             PchipInterpolator(levels, self.centres_mm[first])(wanted) if len(levels) > 1 else self.centres_mm[first]
         )
         seen = np.abs(wanted[:, None] - levels).min(axis=1) * slice_mm <= CLICK_REACH_MM
-        return Centreline(self.side, points, (self.name,) * len(points), seen.astype(float))
+        states = tuple(State.GIVEN if near else State.BRIDGED for near in seen)
+        return Centreline(self.side, points, (self.name,) * len(points), np.ones(len(points)), states=states)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.core.artery import Reason, Section
-from polarwall.core.centreline import SURE_SCORE
+from polarwall.core.artery import Reason, Section, State
+from polarwall.core.centreline import SURE_SCORE, Centreline
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import calibrated
@@ -28,7 +28,7 @@ class Seen:
 
     patches: Array  # [section, context, row, column], not averaged along the artery.
     rays: Rays
-    scores: Array  # [section]: the centreline's.
+    line: Centreline
 
 
 def judge(sections: list[Section], seen: Seen, scan: Scan, networks: Networks, settings: Settings) -> list[Section]:
@@ -40,10 +40,11 @@ def judge(sections: list[Section], seen: Seen, scan: Scan, networks: Networks, s
         for index, section in enumerate(sections)
     ]
     threshold = calibration.review_above if settings.review_above is None else settings.review_above
+    unseen = np.isin(seen.line.states, [State.BRIDGED, State.CLOSED])
     marks: dict[Reason, Array] = {
         Reason.UNCERTAIN: np.array([section.uncertainty > threshold for section in sections]),
-        Reason.INTERPOLATED: seen.scores == 0,
-        Reason.DOUBTFUL: (seen.scores > 0) & (seen.scores < SURE_SCORE),
+        Reason.INTERPOLATED: unseen,
+        Reason.DOUBTFUL: ~unseen & (seen.line.scores < SURE_SCORE),
         Reason.CUT: np.any(~scan.grid.contains([section.outer_mm for section in sections]), axis=1),
         Reason.COARSE: np.full(len(sections), not scan.wall_is_measurable),
     }

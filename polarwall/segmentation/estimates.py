@@ -1,4 +1,4 @@
-"""From the polar network's answers for several views to one radius for each ray, that is right on average."""
+"""From the polar network's answers for several views to one radius for each ray."""
 
 import numpy as np
 
@@ -8,12 +8,6 @@ from polarwall.networks.shapes import TARGET_SD_MM
 SURENESS_POWER = 3
 THIN_WALL_MM = 0.8
 AGREEING_SDS = 2.0
-# The pull to a usual wall, and how it is undone. Chosen on simulated studies of seed 100.
-USUAL_WALL_MM = 0.85
-USUAL_WALL_PER_RADIUS = 0.15  # Wider arteries have thicker walls.
-RESTORING = 0.55
-LUMEN_SHARE = 0.3
-LARGEST_SD_MM = np.array([[0.5], [0.6]])
 
 
 def combined(radii_mm: Array, sd_mm: Array) -> tuple[Array, Array]:
@@ -29,14 +23,3 @@ def combined(radii_mm: Array, sd_mm: Array) -> tuple[Array, Array]:
     mean = np.average(radii_mm, axis=0, weights=weights)
     variance = np.average(np.square(sd_mm) + np.square(radii_mm - mean), axis=0, weights=weights) - TARGET_SD_MM**2
     return mean, np.sqrt(variance.clip(1e-4))
-
-
-def without_pull(radii_mm: Array, sd_mm: Array) -> Array:
-    """[section, boundary, ray]. Where the image leaves it in doubt, the network draws a more usual wall.
-
-    That would thicken thin walls, thin plaques and hide change. So each contour moves back, by less than its doubt.
-    """
-    usual_mm = USUAL_WALL_MM + USUAL_WALL_PER_RADIUS * radii_mm[:, 0].mean(axis=1, keepdims=True)
-    thickness = np.maximum(radii_mm[:, 1] - radii_mm[:, 0], TARGET_SD_MM) / usual_mm
-    excess = np.tanh(RESTORING * np.log(thickness * thickness.mean(axis=1, keepdims=True)))
-    return radii_mm + excess[:, None] * np.minimum(sd_mm, LARGEST_SD_MM) * [[-LUMEN_SHARE], [1]]

@@ -10,7 +10,7 @@ from polarwall.core.geometry import Array, ray_directions
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS, REACH_MM
-from polarwall.segmentation.estimates import combined, without_pull
+from polarwall.segmentation.estimates import combined
 
 SETTLED_MM = 0.25  # Less than the finest pixel of any protocol.
 MOST_PASSES = 5
@@ -34,7 +34,6 @@ def cast_rays(patches: Array, networks: Networks, thicker: Sequence[Array] = ())
     answers = [unturned, *(_turned(view, poses, networks, rays, index % 2 == 0) for index, (rays, view) in others)]
     each, sd = np.split(np.stack(answers).astype(float), 2, axis=2)
     radii, sd_mm = combined(each, sd)
-    radii = without_pull(radii, sd_mm)
     radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_MM)
     return Rays(poses[:, :2], radii, sd_mm, 1 - np.sqrt(12) * each.std(axis=0).mean(axis=-1) / REACH_MM)
 

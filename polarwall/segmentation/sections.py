@@ -41,13 +41,14 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
             direction=directions[index],
             lumen_mm=contours[index, 0],
             outer_mm=contours[index, 1],
+            state=line.states[index],
         )
         for index in range(len(centres))
     ]
-    sections = judge(sections, Seen(patches, rays, line.scores), scan, networks, settings)
+    sections = judge(sections, Seen(patches, rays, line), scan, networks, settings)
     forks = line.apex_mm is not None
     runs = groupby(zip(line.names, sections, strict=True), key=lambda pair: pair[0])
-    return [Artery(line.side, name, tuple(section for _, section in run), forks) for name, run in runs]
+    return [Artery(line.side, name, tuple(each for _, each in run), forks, line.start, line.end) for name, run in runs]
 
 
 def _in_patient(rays: Rays, planes: Planes, smooth: bool) -> tuple[Array, Array]:

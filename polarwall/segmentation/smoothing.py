@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from polarwall.core.geometry import Array
+from polarwall.core.geometry import Array, ray_directions
+from polarwall.segmentation.rays import THINNEST_MM
 
 REACH = 4  # Sections on either side.
 DRIFT = 0.06  # The mm by which a boundary typically moves with each mm along the artery.
@@ -23,7 +24,15 @@ def smooth_along(contours_mm: Array, sd_mm: Array, along_mm: Array) -> Array:
         weight = np.exp(-0.5 * difference / (OUTLIER_SDS**2 * (doubt + variance[own]))) / doubt
         total[own] += weight[..., None] * contours_mm[other]
         weights[own] += weight
-    return total / weights[..., None]
+    return _uncrossed(total / weights[..., None])
+
+
+def _uncrossed(contours_mm: Array) -> Array:
+    """Each boundary is weighted on its own, so a thin wall's outer contour could come to lie inside its lumen."""
+    rays = ray_directions(contours_mm.shape[2])
+    thickness_mm = ((contours_mm[:, 1] - contours_mm[:, 0]) * rays).sum(axis=-1, keepdims=True)
+    contours_mm[:, 1] += (THINNEST_MM - thickness_mm).clip(0) * rays
+    return contours_mm
 
 
 def _by_sector(values: Array) -> Array:

@@ -52,7 +52,7 @@ class Canvas:
             return None
         box = (..., planes, slice(low[0], high[0]), slice(low[1], high[1]))
         image = self.image[box]
-        grid = self.grid.part([planes.start or 0, *low], image.shape)
+        grid = self.grid.part([planes.start or 0, *low], image.shape[-3:])
         return Canvas(grid, image, self.points_mm[box], self.warped_mm[box], self.ripple[box])
 
 

@@ -41,6 +41,10 @@ class Carotid:
             outer = _union(outer, other_outer)
         return lumen, outer, lead
 
+    def thrombus_depth_mm(self, points_mm: Array) -> Array:
+        """The depth in what was the internal carotid's lumen before it closed."""
+        return np.minimum(self.main.depths_mm(points_mm)[0], points_mm[2] - self.occluded_above_mm)
+
     @cached_property
     def apex_mm(self) -> float:
         """The z of the tip of the flow divider: the highest level at which blood joins the two centrelines."""
@@ -74,24 +78,24 @@ def _draw_side(
     outward = np.array([1 if side == Side.LEFT else -1, 1])
     course = _draw_course(u, height, lateral, back) * outward
     common = 2.3 + 1.6 * calibre + u(0, 0.7)
-    radius = _through(height, [-12, 0, u(3, 9), u(14, 28)], [common, *[common * u(0.8, 1.1)] * 2, u(1.6, 3)], 3)
+    radius = through(height, [-12, 0, u(3, 9), u(14, 28)], [common, *[common * u(0.8, 1.1)] * 2, u(1.6, 3)], 3)
     plaques = draw_plaques(u, divider, u.count(1, 3) if diseased and u.coin(0.9) else 0)
     wall_mm = u(0.7, 1.6)
-    shift, lumen, outer = draw_radii(u, radius, wall_mm * _through(height, [5, 30], [1, u(0.8, 1)], 3), plaques)
+    shift, lumen, outer = draw_radii(u, radius, wall_mm * through(height, [5, 30], [1, u(0.8, 1)], 3), plaques)
 
     branch_mm, top = u(1.4, 3), divider + u(40, 80)
     bulb_mm = float(outer[(height >= 0) & (height < 8)].mean()) - wall_mm
     apart, start = _draw_parting(u, height, bulb_mm + branch_mm)
     trunk = course + shift - u(0.2, 0.55) * apart * outward
-    kinks = _draw_kinks(u, height) if tortuous else 0
-    drift = _through(height, [20, 70], [0, u(0, 16)], 6)[:, None] * [1, u(-0.3, 0.8)]
-    external = _draw_external(u, trunk + (apart + drift) * outward, branch_mm, divider, divider + start, top)
+    kinks = draw_kinks(u, height) if tortuous else 0
+    drift = through(height, [20, 70], [0, u(0, 16)], 6)[:, None] * [1, u(-0.3, 0.8)]
+    external = draw_external(u, trunk + (apart + drift) * outward, branch_mm, divider, divider + start, top)
     span = (-u(80, 120), u(60, 95))
     occluded = divider + u(3, 12) if diseased and u.coin(0.025) else np.inf
     return Carotid(side, Tube(trunk + kinks, lumen, outer), external, divider, span, top, occluded)
 
 
-def _through(height: Array, knots: list[float], values: list[float] | Array, smooth_mm: float) -> Array:
+def through(height: Array, knots: list[float], values: list[float] | Array, smooth_mm: float) -> Array:
     return gaussian_filter1d(np.interp(height, knots, values), smooth_mm / STEP_MM, mode="nearest")
 
 
@@ -99,7 +103,7 @@ def _draw_course(u: Chance, height: Array, lateral: Array, back: Array) -> Array
     """[level, 2]: the path on the left side, before the artery branches or kinks."""
     knots = [-110.0, -50.0, 0.0, 40.0, 85.0]
     x, y = (
-        _through(height, knots, values + u(-4, 4), 10) + u(0, 3) * u.wander(height, 16) for values in (lateral, back)
+        through(height, knots, values + u(-4, 4), 10) + u(0, 3) * u.wander(height, 16) for values in (lateral, back)
     )
     if u.coin(0.05):  # Behind the pharynx.
         pull = bump(height, u(5, 35), u(14, 22))
@@ -112,13 +116,13 @@ def _draw_parting(u: Chance, height: Array, radii_mm: float) -> tuple[Array, flo
     start, at_divider = -u(9, 18), radii_mm * u(0.75, 1.05)
     widest = radii_mm + 1.2 + 11 * u(0, 1) ** 1.7
     rise = max(u(8, 25), 1.6 * (widest - at_divider))
-    distance = _through(height, [start, 0, rise, 70], [0, at_divider, widest, max(widest, u(8, 16))], 2)
+    distance = through(height, [start, 0, rise, 70], [0, at_divider, widest, max(widest, u(8, 16))], 2)
     angle = u(-0.2, 0.9) if u.coin(0.06) else (u(0.7, 2.7) + u(0.9, 2.4)) / 2  # From lateral, through anterior.
-    turn = _through(height, [0, 60], [angle, u(0.6, 1.7)], 5)
+    turn = through(height, [0, 60], [angle, u(0.6, 1.7)], 5)
     return distance[:, None] * np.stack([np.cos(turn), -np.sin(turn)], axis=1), start
 
 
-def _draw_kinks(u: Chance, height: Array) -> Array:
+def draw_kinks(u: Chance, height: Array) -> Array:
     """[level, 2]: an S-bend of the internal artery as steep as 55°, and a gentler one of the common."""
     offsets = np.zeros((len(height), 2))
     for middle, steepest in ((u(28, 55), u(0.4, 1.4)), (-u(30, 70), u(0, 0.7))):
@@ -129,12 +133,12 @@ def _draw_kinks(u: Chance, height: Array) -> Array:
     return offsets * (1 - bump(height, 0, 9))[:, None]
 
 
-def _draw_external(u: Chance, centres: Array, radius_mm: float, divider: float, start: float, top: float) -> Tube:
-    radius = _through(LEVELS_MM, [divider + 5, top], [radius_mm, u(1.1, min(radius_mm, 2))], 4)
+def draw_external(u: Chance, centres: Array, radius_mm: float, divider: float, start: float, top: float) -> Tube:
+    radius = through(LEVELS_MM, [divider + 5, top], [radius_mm, u(1.1, min(radius_mm, 2))], 4)
     plaques = [Plaque(divider + u(2, 12), u(3, 7), u(0, 2), 0.3, u(0, 2 * np.pi))] if u.coin(0.2) else []
     _, lumen, outer = draw_radii(u, radius, np.full_like(radius, u(0.6, 1.3)), plaques)
     missing = np.interp(LEVELS_MM, [start - 6, start, start / 2 + divider / 2, top, top + FADE_MM], [9, 2, 0, 0, 9])
     sway = u(0, 3) * np.stack([u.wander(LEVELS_MM, 7), u.wander(LEVELS_MM, 7)], axis=1)
-    sway *= _through(LEVELS_MM, [divider + 10, divider + 30], [0, 1], 3)[:, None]
+    sway *= through(LEVELS_MM, [divider + 10, divider + 30], [0, 1], 3)[:, None]
     taper = np.broadcast_to(missing[:, None], (len(LEVELS_MM), len(ANGLES)))
     return Tube(centres + sway, lumen - taper, outer - taper)

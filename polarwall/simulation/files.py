@@ -64,7 +64,7 @@ def _series(study: Study) -> Iterator[tuple[str, bytes]]:
 
 
 def _uid(study: Study, part: str) -> str:
-    return generate_uid(entropy_srcs=["polarwall simulation", __version__, study.name, part])
+    return generate_uid(entropy_srcs=["polarwall simulation", __version__, study.quality, study.name, part])
 
 
 def _series_header(study: Study, grid: Grid) -> Dataset:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polarwall.core.geometry import Array
+from polarwall.networks.shapes import Kind
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance
 from polarwall.simulation.organ import LEVELS_MM, Organ
@@ -29,6 +30,7 @@ class Sculptor:
 
     u: Chance
     contrast: Contrast
+    spread: float = 0.15  # How far an organ's signal may be from its tissue's.
 
     def organ(
         self,
@@ -49,7 +51,7 @@ class Sculptor:
         return Organ(
             outline=np.stack([x, y, a, b, turn + u(-0.15, 0.15) + 0.1 * first]),
             span_mm=span,
-            signal=signal * u(0.85, 1.15) * (1 + 0.1 * second),
+            signal=signal * u(1 - self.spread, 1 + self.spread) * (1 + self.spread / 1.5 * second),
             rim_mm=0 if rim is None else u(-0.3, 1.5),
             rim_signal=rim or 0,
             rough_mm=rough * u(-1, 1),
@@ -64,7 +66,7 @@ class Sculptor:
     def vessel(self, centre: tuple[Course, Course], radius: float, signal: float, span: tuple[float, float]) -> Organ:
         u = self.u
         organ = self.organ(centre, (radius, radius * u(1, 1.6)), signal, span, turn=u(0, 3))
-        return replace(organ, rim_mm=u(0, 0.9), rim_signal=u(0.4, 1.2), edge_mm=0.12)
+        return replace(organ, rim_mm=u(0, 0.9), rim_signal=u(0.4, 1.2), edge_mm=0.12, kind=Kind.OTHER)
 
 
 def draw_body(u: Chance, contrast: Contrast, carotids: tuple[Carotid, ...]) -> Organ:
@@ -81,7 +83,7 @@ def draw_body(u: Chance, contrast: Contrast, carotids: tuple[Carotid, ...]) -> O
 def draw_landmarks(u: Chance, contrast: Contrast, carotids: tuple[Carotid, ...]) -> list[Organ]:
     """The organs that tell where the carotids should be. Some necks have faint ones: layout is a hint, not a rule."""
     make = Sculptor(u, contrast)
-    organs = [*_muscles(make), *_glands_and_jaw(make), *_spine(make), *_airway(make), *_head_and_chest(make, carotids)]
+    organs = [*_muscles(make), *_glands_and_jaw(make), *spine(make), *airway(make), *head_and_chest(make, carotids)]
     opacity = u.sometimes(0.2, 0, 0.5, otherwise=1)
     return [replace(organ, opacity=opacity) for organ in organs if u.coin(0.95)]
 
@@ -130,7 +132,7 @@ def _glands_and_jaw(make: Sculptor) -> Iterator[Organ]:
         yield make.organ(*mandible, contrast.marrow, (jaw, jaw + 65), turn=sign * u(0, 0.6), rim=0.05)
 
 
-def _spine(make: Sculptor) -> Iterator[Organ]:
+def spine(make: Sculptor) -> Iterator[Organ]:
     u, contrast, canal = make.u, make.contrast, make.u(14, 19)
     segment = np.sin(LEVELS_MM * (2 * np.pi / u(16, 21)) + u(0, 7))
     body = contrast.marrow + (segment > 0.6) * (u(0.1, 1.5) - contrast.marrow)
@@ -147,7 +149,7 @@ def _spine(make: Sculptor) -> Iterator[Organ]:
         yield make.vessel((sign * x, y), u(1, 2.5), contrast.blood if u.coin(0.8) else u(0.5, 3), (-130, 100))
 
 
-def _airway(make: Sculptor) -> Iterator[Organ]:
+def airway(make: Sculptor) -> Iterator[Organ]:
     u, levels = make.u, [-70.0, -45.0, -25.0, 0.0, 30.0, 70.0]
     x, y = u(-3, 3), u(-32, -18) + between(levels, [-u(0, 6), -u(2, 8), -u(2, 10), 0, u(0, 4), 0])
     trachea = u(5.5, 10)
@@ -164,7 +166,7 @@ def _airway(make: Sculptor) -> Iterator[Organ]:
             yield make.organ(*sinus, 0, (-u(12, 28), u(-5, 8)), rim=u(0.5, 2), rough=0.8)
 
 
-def _head_and_chest(make: Sculptor, carotids: tuple[Carotid, ...]) -> Iterator[Organ]:
+def head_and_chest(make: Sculptor, carotids: tuple[Carotid, ...]) -> Iterator[Organ]:
     u, contrast = make.u, make.contrast
     base = max(carotid.span_mm[1] for carotid in carotids)
     brain = make.organ((0, u(10, 25)), (u(50, 66), u(55, 80)), u(0.7, 1.6), (base - 4, 400), rim=0.05, rough=2)

@@ -14,6 +14,7 @@ from polarwall.simulation.neighbours import draw_neighbours
 from polarwall.simulation.organ import Organ
 from polarwall.simulation.rarities import coiled, nearly_occluded
 from polarwall.simulation.tissue import Contrast, draw_clutter, draw_contrast, draw_filling
+from polarwall.simulation.vessel import Vessel
 from polarwall.simulation.wall_signal import WallSignal, draw_wall_signal
 
 POINTS_AT_ONCE = 300_000  # Few enough to stay in the processor's cache.
@@ -21,6 +22,16 @@ POINTS_AT_ONCE = 300_000  # Few enough to stay in the processor's cache.
 
 class Layer(Protocol):
     def paint(self, canvas: Canvas) -> None: ...
+
+
+@dataclass(frozen=True)
+class SagittalBand:
+    """A protocol for one side blacks out all that is medial of `x_mm`."""
+
+    x_mm: float
+    outward: int  # 1 if the left side is imaged, and −1 if the right.
+    edge_mm: float
+    suppression: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +45,7 @@ class Coil:
     band_y_mm: float | None
     band_edge_mm: float
     log_level: float = 0.0
+    sagittal_band: SagittalBand | None = None
 
     def gain(self, grid: Grid, points_mm: Array) -> Array:
         x, y, z = points_mm
@@ -41,9 +53,12 @@ class Coil:
         log_gain -= self.log_level + self.lengthwise * z * z / 100**2
         for field, strength in self.blotches:
             log_gain += strength * field.on(grid)
-        if self.band_y_mm is None:
-            return np.exp(log_gain)
-        return np.exp(log_gain) * (1 - 0.95 * inside(self.band_y_mm - y, self.band_edge_mm))
+        gain = np.exp(log_gain)
+        if self.band_y_mm is not None:
+            gain *= 1 - 0.95 * inside(self.band_y_mm - y, self.band_edge_mm)
+        if band := self.sagittal_band:
+            gain *= 1 - band.suppression * inside(band.outward * (band.x_mm - x), band.edge_mm)
+        return gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +73,13 @@ class Neck:
     ripple: Field
     warps: tuple[Field, Field]
     warp_mm: float
+    branches: tuple[Vessel, ...] = ()  # Of the external carotids. They open through its wall, so they come last.
+    first_neighbour: int = 0  # The layers from this one on are what crowds the carotids.
+
+    def canvas(self, grid: Grid, image: Array) -> Canvas:
+        points = voxel_centres_mm(grid)
+        warped = points[:2] + self.warp_mm * np.stack([warp.on(grid) for warp in self.warps])
+        return Canvas(grid, image, points, warped, self.ripple.on(grid))
 
     def signal(self, grid: Grid) -> Array:
         """What a scanner with no blur and no noise would see. The grid's first axis runs roughly along the neck."""
@@ -69,9 +91,7 @@ class Neck:
         return image
 
     def _paint(self, grid: Grid, image: Array) -> None:
-        points = voxel_centres_mm(grid)
-        warped = points[:2] + self.warp_mm * np.stack([warp.on(grid) for warp in self.warps])
-        found = self.body.locate(Canvas(grid, image, points, warped, self.ripple.on(grid)))
+        found = self.body.locate(self.canvas(grid, image))
         if found is None:
             return
         canvas, levels = found
@@ -84,6 +104,8 @@ class Neck:
             canvas.paint(-depth, 0.0, edge_mm=0.25)
         for carotid, wall in zip(self.carotids, self.walls, strict=True):
             wall.paint(canvas, carotid)
+        for branch in self.branches:
+            branch.paint(canvas)
         canvas.image[:] *= self.coil.gain(canvas.grid, canvas.points_mm)
 
 
@@ -102,7 +124,7 @@ def draw_neck(
     carotids = draw_carotids(u, ill)
     neighbours = [organ for carotid in carotids for organ in draw_neighbours(u, contrast, carotid)]
     layers = (*draw_filling(u, contrast), *draw_landmarks(u, contrast, carotids), *draw_clutter(u), *neighbours)
-    present = tuple(_with_rarities(u.aside(), carotid, ill, loop) for carotid in carotids if not u.coin(absent))
+    present = tuple(with_rarities(u.aside(), carotid, ill, loop) for carotid in carotids if not u.coin(absent))
     return Neck(
         contrast=contrast,
         body=draw_body(u, contrast, carotids),
@@ -110,20 +132,20 @@ def draw_neck(
         layers=layers,
         carotids=present,
         walls=tuple(draw_wall_signal(u, contrast) for _ in present),
-        coil=_draw_coil(u, carotids),
+        coil=draw_coil(u, carotids),
         ripple=u.field(2.0, 2, 4),
         warps=(u.field(12), u.field(12)),
         warp_mm=u(0, 1.5),
     )
 
 
-def _with_rarities(u: Chance, carotid: Carotid, diseased: bool, loop: float) -> Carotid:
+def with_rarities(u: Chance, carotid: Carotid, diseased: bool, loop: float) -> Carotid:
     if u.coin(0.04) and diseased:
         carotid = nearly_occluded(u, carotid)
     return coiled(u, carotid) if u.coin(loop) else carotid
 
 
-def _draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:
+def draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:
     bifurcations = np.stack([carotid.main.centre_at(np.array(0.0)) for carotid in carotids])
     foremost = min(float(carotid.main.centre_at(np.arange(-80.0, 60))[:, 1].min()) for carotid in carotids)
     coil = Coil(

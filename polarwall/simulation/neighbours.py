@@ -7,6 +7,7 @@ import numpy as np
 
 from polarwall.core.artery import Side
 from polarwall.core.geometry import Array
+from polarwall.networks.shapes import Kind
 from polarwall.simulation import tube
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance
@@ -27,7 +28,7 @@ def draw_neighbours(u: Chance, contrast: Contrast, carotid: Carotid) -> Iterator
         node = (x + sign * u(-6, 22), y + u(-18, 22)), (radius, radius * u(1, 1.8))
         yield make.organ(*node, u(0.5, 2.2), (level, level + u(8, 22)), turn=u(0, 3), rim=contrast.fat, rough=0.4)
     for _ in range(u.count(4, 20)):
-        yield _small_vessel(make, x + sign * u(-12, 28), y + u(-28, 22))
+        yield small_vessel(make, x + sign * u(-12, 28), y + u(-28, 22))
     for _ in range(u.count(0, 4)):
         yield _branch(make, carotid)
     if u.coin(0.7):  # The external jugular vein.
@@ -37,7 +38,7 @@ def draw_neighbours(u: Chance, contrast: Contrast, carotid: Carotid) -> Iterator
         yield _jugular(make, carotid, sign)
 
 
-def _small_vessel(make: Sculptor, x: Array, y: Array) -> Organ:
+def small_vessel(make: Sculptor, x: Array, y: Array) -> Organ:
     u, level, half_length = make.u, make.u(-90, 70), make.u(8, 45)
     run = (LEVELS_MM - level).clip(-half_length, half_length) * u(0, 1) ** 2
     signal = make.contrast.blood if u.coin(0.65) else u(0.5, 2.5)
@@ -68,4 +69,5 @@ def _jugular(make: Sculptor, carotid: Carotid, sign: int) -> Organ:
     signal = make.contrast.vein * (1 + u(0, 0.5) * u.wander(LEVELS_MM, 12))
     span, turn = (carotid.span_mm[0] - 20, carotid.span_mm[1] + 5), sign * (angle + u(-0.5, 0.5))
     vein = make.organ(centre, (size, size * u(1, 2.3)), signal, span, turn=turn, rough=0.5, sway=0.5)
-    return replace(vein, rim_mm=u(0, 0.8), rim_signal=u(0.3, 1), mottle=u.sometimes(0.6, 0, 0.25), edge_mm=0.13)
+    vein = replace(vein, rim_mm=u(0, 0.8), rim_signal=u(0.3, 1), mottle=u.sometimes(0.6, 0, 0.25))
+    return replace(vein, edge_mm=0.13, kind=Kind.VEIN)

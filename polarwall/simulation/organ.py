@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarwall.core.geometry import Array
-from polarwall.simulation.canvas import Canvas
+from polarwall.networks.shapes import Kind
+from polarwall.simulation.canvas import Canvas, inside
 
 LEVELS_MM = np.arange(-180.0, 181.0, 3.0)
 WARP_REACH_MM = 4.0
+BRIGHTEST_BLOOD = 0.65  # Of a wall's signal. A brighter vessel shows no lumen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,9 @@ class Organ:
     rough_mm: float = 0.0
     mottle: float = 0.0
     edge_mm: float = 0.2
+    kind: Kind = Kind.TISSUE  # Or the kind of vessel, whose lumen the outline then is.
+    slow_flow: float = 0.0  # The signal that a vessel gains in mid-stream,
+    slow_flow_gap_mm: float = 0.0  # this far from its wall.
 
     def paint(self, canvas: Canvas) -> None:
         found = self.locate(canvas)
@@ -35,7 +40,16 @@ class Organ:
         signal = _per_plane(np.interp(levels, LEVELS_MM, self.signal))
         if self.mottle:
             signal = signal + self.mottle * np.abs(part.ripple)
+        if self.slow_flow:
+            signal = signal + self.slow_flow * inside(depth - self.slow_flow_gap_mm + 0.3 * part.ripple, 0.3)
         part.paint(depth, signal, self.opacity, self.edge_mm)
+
+    def lumen(self, canvas: Canvas) -> tuple[Canvas, Array] | None:
+        """The part of the canvas around a dark vessel, and the depth in its lumen there."""
+        if self.kind == Kind.TISSUE or self.signal.mean() > BRIGHTEST_BLOOD or self.opacity < 0.5:
+            return None
+        found = self.locate(canvas)
+        return None if found is None else (found[0], self.depth_mm(*found))
 
     def locate(self, canvas: Canvas) -> tuple[Canvas, Array] | None:
         """The part of the canvas that the organ may touch, and the z of each of its planes."""

@@ -1,6 +1,6 @@
 """The kinds of scan, and the ranges of their settings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class Protocol:
     resolution_mm: Range
     slice_mm: Range | None = None  # None in 3D scans, whose voxels are cubes.
     sequence: dict[str, object] = field(default_factory=dict)  # By DICOM keyword.
+    clinical_noise: Range = (0.03, 0.18)  # Relative to the wall's signal.
+    clinical_muscle: Range = (0.45, 0.95)
 
 
 def _sequence(name: str, kind: str, dimensions: str, tr_ms: float, te_ms: float, echoes: int) -> dict[str, object]:
@@ -33,10 +35,13 @@ def _sequence(name: str, kind: str, dimensions: str, tr_ms: float, te_ms: float,
     }
 
 
+_TSE = _sequence("T1 TSE", "SE", "2D", 800, 10, 10)
+_MERGE = _sequence("3D-MERGE", "GR", "3D", 10, 4.8, 1)
+_SPACE = _sequence("T1 SPACE", "SE", "3D", 900, 15, 50)
 PROTOCOLS = {
-    "2d": Protocol((16, 512, 512), (0.27, 0.33), (0.5, 0.95), (2, 2), _sequence("T1 TSE", "SE", "2D", 800, 10, 10)),
-    "merge": Protocol((720, 100, 720), (0.35, 0.35), (0.55, 0.95), None, _sequence("3D-MERGE", "GR", "3D", 10, 4.8, 1)),
-    "space": Protocol((432, 432, 432), (0.6, 0.6), (0.6, 0.95), None, _sequence("T1 SPACE", "SE", "3D", 900, 15, 50)),
+    "2d": Protocol((16, 512, 512), (0.27, 0.33), (0.5, 0.95), (2, 2), _TSE, (0.033, 0.09), (0.65, 0.98)),
+    "merge": Protocol((720, 100, 720), (0.35, 0.35), (0.55, 0.95), None, _MERGE, (0.09, 0.27), (0.4, 0.8)),
+    "space": Protocol((432, 432, 432), (0.6, 0.6), (0.6, 0.95), None, _SPACE, (0.045, 0.25), (0.33, 0.85)),
 }
 # Other sites' scans and routine necks, which only training sees.
 OTHER_2D = Protocol((20, 320, 320), (0.25, 0.8), (0.45, 1.1), slice_mm=(1.5, 3.5))
@@ -61,6 +66,13 @@ def draw_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
         motion_mm=u.aside().sometimes(0.12, 0.3, 1.2),
     )
     return scanner, np.array([thickness or pixel, pixel, pixel])
+
+
+def draw_clinical_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
+    """As `draw_scanner`, with the noise and the artefacts of a scan that a reader would accept."""
+    scanner, spacing = draw_scanner(u, protocol)
+    noise, gamma = u.log(*protocol.clinical_noise), float(np.exp(u(-0.1, 0.1)))
+    return replace(scanner, noise=noise, gamma=gamma, ghost=scanner.ghost / 2, motion_mm=scanner.motion_mm / 2), spacing
 
 
 def draw_axes(u: Chance, tilt: float = 0.2) -> Array:

@@ -1,16 +1,18 @@
 """A whole simulated study: the scan, and the true contours of its arteries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from polarwall.core.artery import Artery, Name, Section, Side
 from polarwall.core.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
+from polarwall.core.quality import Quality
 from polarwall.core.scan import Scan
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import STUDY_STREAM, Chance
+from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import Neck, draw_neck
-from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
+from polarwall.simulation.protocols import PROTOCOLS, Protocol, draw_axes, draw_clinical_scanner, draw_scanner
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_contours
 from polarwall.simulation.tube import LEVELS_MM, Tube
@@ -31,24 +33,33 @@ class Study:
     scan: Scan
     truth: tuple[Artery, ...]
     lumens_mm: dict[tuple[Side, bool], Array]  # By side and whether external: [point, 4], the centreline and radius.
+    thrombi_mm: dict[Side, Array] = field(default_factory=dict)  # The same, above an occlusion.
+    quality: Quality = Quality.CLINICAL
 
 
 def name_of(protocol: str, seed: int, case: int) -> str:
     return f"{protocol}-{seed}-{case:03}"
 
 
-def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0) -> Study:
+def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0, quality: str = Quality.CLINICAL) -> Study:
     """The same arguments give the same study, which is never one that training has seen.
 
     Every visit scans the same neck on the same scanner, in another pose and with other noise.
     """
     stream = (STUDY_STREAM, seed, case, *protocol.encode())
     u = Chance(*stream)
-    neck = draw_neck(u, loop=LOOP_CHANCE)
-    scanner, spacing = draw_scanner(u, PROTOCOLS[protocol])
+    neck, scanner, spacing = draw_subject(u, PROTOCOLS[protocol], Quality(quality))
     study = scan_neck(neck, protocol, scanner, spacing, Chance(*stream, visit) if visit else u)
     name = name_of(protocol, seed, case) + (f"-{visit}" if visit else "")
-    return replace(study, name=name, coronal=protocol == "merge" and case % 2 == 0)
+    return replace(study, name=name, coronal=protocol == "merge" and case % 2 == 0, quality=Quality(quality))
+
+
+def draw_subject(u: Chance, protocol: Protocol, quality: Quality) -> tuple[Neck, Scanner, Array]:
+    """A neck, a scanner, and the spacing of its voxels."""
+    if quality == Quality.WIDE:
+        return draw_neck(u, loop=LOOP_CHANCE), *draw_scanner(u, protocol)
+    neck = draw_clinical_neck(u, draw_clinical_contrast(u, protocol), loop=LOOP_CHANCE)
+    return neck, *draw_clinical_scanner(u, protocol)
 
 
 def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u: Chance) -> Study:
@@ -77,12 +88,19 @@ def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u:
         for carotid in neck.carotids
         for external in (False, True)
     }
-    return Study(protocol, protocol, False, Scan(voxels, affine), tuple(truth), lumens)
+    thrombi = {
+        carotid.side: _thrombus(carotid) + np.append(shift, 0)
+        for carotid in neck.carotids
+        if np.isfinite(carotid.occluded_above_mm)
+    }
+    return Study(protocol, protocol, False, Scan(voxels, affine), tuple(truth), lumens, thrombi)
 
 
 def _along_carotids(neck: Neck, level_mm: float) -> tuple[float, Array]:
     """The y and the axes of a coronal slab, as a radiographer would lay it through both arteries."""
     points = np.concatenate([carotid.main.centre_at(np.arange(-60.0, 60)) for carotid in neck.carotids])
+    if len(neck.carotids) == 1:
+        points = np.concatenate([points, points * [-1, 1, 1]])
     design = np.stack([np.ones(len(points)), points[:, 0], points[:, 2] - level_mm], axis=1)
     y, per_x, per_z = np.linalg.lstsq(design, points[:, 1])[0]
     back = np.array([-per_x, 1, -per_z]) / np.linalg.norm([per_x, 1, per_z])
@@ -95,6 +113,11 @@ def _lumen(carotid: Carotid, external: bool) -> Array:
     lumen = np.column_stack([tube.centre_at(LEVELS_MM), tube.lumen_mm.mean(axis=1)])
     top = high if external else min(high, carotid.occluded_above_mm)
     return lumen[(lumen[:, 2] >= low) & (lumen[:, 2] <= top) & (lumen[:, 3] > 0)]
+
+
+def _thrombus(carotid: Carotid) -> Array:
+    whole = _lumen(replace(carotid, occluded_above_mm=np.inf), external=False)
+    return whole[whole[:, 2] > carotid.occluded_above_mm]
 
 
 def _levels(tube: Tube, grid: Grid, in_slices: bool) -> Array:

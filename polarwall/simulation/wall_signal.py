@@ -13,6 +13,7 @@ from polarwall.simulation.tube import LEVELS_MM
 
 HALO_REACH_MM = 3.5
 HEALTHY_WALL_MM = 2.0
+DISTAL_MM = 17.0  # Above the flow divider.
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,11 @@ class WallSignal:
     dark_band: Patches | None
     stream: Patches | None
     eddy: Patches | None
+    thrombus: float | None = None  # The signal of an occluded lumen. Otherwise it is like plaque.
+    distal: float = 1.0  # The signal to which the internal carotid's wall fades, well above the bulb.
 
     def paint(self, canvas: Canvas, carotid: Carotid) -> None:
-        part = _surroundings(canvas, carotid)
+        part = surroundings(canvas, carotid)
         if part is None:
             return
         z = part.points_mm[2]
@@ -61,7 +64,13 @@ class WallSignal:
         if self.halo:
             patchy = inside(self.halo.depth(part.grid), 0.5)
             part.paint(outer + self.halo_mm * (1 + 0.2 * part.ripple), self.halo.signal, present * patchy)
-        part.paint(outer, self._wall(part, lumen, outer), present, self.outer_edge_mm)
+        wall = self._wall(part, lumen, outer)
+        if self.distal != 1:
+            wall *= 1 + (self.distal - 1) * inside(z - carotid.divider_mm - DISTAL_MM, 3.0)
+        part.paint(outer, wall, present, self.outer_edge_mm)
+        if self.thrombus is not None and z.max() > carotid.occluded_above_mm:
+            clot = self.thrombus * np.exp(0.5 * self.grain_strength * part.ripple)
+            part.paint(carotid.thrombus_depth_mm(part.points_mm), clot, present, self.lumen_edge_mm)
         bulb = bump(z, carotid.divider_mm + 2, 6) * inside(lead, 0.7)
         part.paint(lumen, self._blood(part.grid, lumen, bulb), present, self.lumen_edge_mm)
 
@@ -94,7 +103,7 @@ class WallSignal:
         return blood
 
 
-def _surroundings(canvas: Canvas, carotid: Carotid) -> Canvas | None:
+def surroundings(canvas: Canvas, carotid: Carotid) -> Canvas | None:
     """The part of the canvas that either tube may touch."""
     z = canvas.levels_mm(*carotid.main.centre_at(np.array(canvas.points_mm[2].mean()))[:2])
     if z[-1] < carotid.span_mm[0] - 5 or z[0] > carotid.span_mm[1] + 5:

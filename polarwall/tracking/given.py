@@ -1,5 +1,6 @@
 """Centrelines that the user gives, in place of tracked ones."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,18 @@ import numpy as np
 from polarwall.core.artery import Name, Side, sides_are_swapped
 from polarwall.core.centreline import Centreline
 from polarwall.core.errors import InputError
-from polarwall.core.geometry import HEAD, Array
+from polarwall.core.geometry import HEAD, Array, plane_axes, ray_directions
+from polarwall.core.resampling import sample_at
 from polarwall.core.scan import Scan
+from polarwall.localisation.detections import Detections, detect
+from polarwall.localisation.stack import axial_stack
+from polarwall.networks.engine import Networks
+from polarwall.networks.shapes import STACK_PIXEL_MM, Detection
+from polarwall.tracking.trees import SHEATH_MM
 
 LOOP_STEP_MM = 3.0  # In a 3D scan, centres may follow a loop downwards in steps up to this.
 TOUCHING_MM = 3.0  # Or one and a half slices: a common and an internal carotid this close meet at the bifurcation.
+AROUND_MM = 6.0  # From a centre to the tissue that its blood is compared with.
 
 
 def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
@@ -28,6 +36,32 @@ def fit_to(scan: Scan, lines: list[Centreline]) -> list[Centreline]:
         for (side, name), line in by_name.items()
     ]
     return sorted(fitted, key=lambda line: (line.side == Side.LEFT, list(Name).index(line.names[0])))
+
+
+def check_against_image(lines: Sequence[Centreline], scan: Scan, networks: Networks) -> None:
+    """`scan` is prepared. Centres must lie in dark blood, and a lone side must be the one that the anatomy shows."""
+    points = np.concatenate([line.points_mm for line in lines])
+    rings = points[:, None] + AROUND_MM * ray_directions(16) @ plane_axes(scan.grid.axes[scan.slice_axis or 0])
+    around = np.median(sample_at(scan, rings.reshape(-1, 3)).reshape(len(points), -1), axis=1)
+    bright = np.mean(sample_at(scan, points) > around) > 0.5
+    lone = len({line.side for line in lines}) == 1 and scan.slice_axis in (0, None)
+    if not (bright or lone):
+        return
+    stack = axial_stack(scan, networks.sampler)
+    detections, indices = detect(stack, networks.detector), stack.grid.to_index(points)
+    if bright and detections.vote(Detection.BRIGHT, indices) > 0.5:
+        raise InputError("The blood at these centres is bright. Give a black-blood series, in which it is dark.")
+    if lone and _has_twin_beyond(detections, indices, lines[0].side):
+        raise InputError(f"These centres are called {lines[0].side}, but lie on the other side. Correct their side.")
+
+
+def _has_twin_beyond(detections: Detections, indices: Array, side: Side) -> bool:
+    """Whether, in most of the points' slices, the detector sees that side's carotid further out on that side."""
+    boxes, outward = detections.boxes, 1 if side == Side.LEFT else -1
+    found = detections.at(boxes)
+    twins = boxes[(found[:, Detection.CENTRE] > 0) & (outward * found[:, Detection.LEFT] > 0)]
+    beyond = outward * (twins[:, 2] - indices[:, 2, None]) * STACK_PIXEL_MM > SHEATH_MM
+    return bool((beyond & (twins[:, 0] == indices[:, :1].round())).any(axis=1).mean() > 0.5)
 
 
 def _place(point_mm: Array) -> str:
@@ -81,8 +115,7 @@ def _without_empty_slices(lines: list[Centreline], scan: Scan) -> list[Centrelin
 
 
 def _rising(line: Centreline) -> Centreline:
-    step = -1 if (line.points_mm[-1] - line.points_mm[0]) @ HEAD < 0 else 1
-    return line.at(np.arange(len(line.points_mm))[::step])
+    return line.reversed() if (line.points_mm[-1] - line.points_mm[0]) @ HEAD < 0 else line
 
 
 def _apex_mm(common: Centreline | None, internal: Centreline | None, scan: Scan) -> Array | None:

@@ -1,42 +1,48 @@
-"""The best chain of candidates through the stack."""
+"""The one follower: the path through linked lumens that gets furthest for the least cost.
+
+Gains and costs are in mm. A path gains by its progress along a heading, and pays for the doubt in each lumen and link.
+Since no cost is negative, the best path is a shortest one, and may run level or backwards round a loop.
+"""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
+from scipy.sparse import block_array, csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from polarwall.core.geometry import Array
-from polarwall.tracking.tracklets import Links
+from polarwall.localisation.lumens import Lumens
+
+PROGRESS_GAIN = 0.8  # So a lumen lengthens a path if it is the artery's with a probability over 0.2.
+LEAST_COST = 1e-3  # SciPy takes a cost of zero for no link.
 
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    members: Array  # Candidates, from the lowest slice up.
-    worth: float
+    members: Array  # Lumens, in order.
+    gain: float
 
 
-def best_path(gains: Array, links: Links, start_costs: Array, stop_costs: Array) -> Path:
-    """The chain of candidates whose gains most exceed the costs of its links and its ends."""
-    totals, previous = gains - start_costs, np.full(len(gains), -1)
-    for index in np.flatnonzero(np.isfinite(gains)):
-        earlier, costs = links.options[index]
-        if len(earlier) and (carried := totals[earlier] - costs).max() > -start_costs[index]:
-            totals[index] = gains[index] + carried.max()
-            previous[index] = earlier[carried.argmax()]
-    path = [(totals - stop_costs).argmax()]
-    while previous[path[-1]] >= 0:
-        path.append(previous[path[-1]])
-    return Path(np.array(path[::-1]), float((totals - stop_costs).max()))
-
-
-def into_gaps(members: Array, slices: Array, links: Links, usable: Array) -> Array:
-    """Follow the tracklets on either side of each gap into it: a weak lumen is a better centre than a straight line."""
-    before, after = links.in_tracklet, np.full(len(slices), -1)
-    after[before[before >= 0]] = np.flatnonzero(before >= 0)
-    by_slice = {slices[member]: member for member in members}
-    gaps = set(range(slices[members[0]], slices[members[-1]])) - set(by_slice)
-    for neighbours, member in product((before, after), members):
-        while (member := neighbours[member]) >= 0 and usable[member] and slices[member] in gaps:
-            gaps.remove(slices[member])
-            by_slice[slices[member]] = member
-    return np.sort(list(by_slice.values()))
+def best_path(
+    lumens: Lumens,
+    links: csr_array,
+    doubts: Array,
+    heading: Array,
+    start_costs: Array,
+    stop_costs: Array | float = 0.0,
+) -> Path:
+    """Doubts run from 0 to 1. An infinite one bars its lumen, and an infinite cost bars a start there."""
+    count, progress_mm = len(lumens), lumens.points_mm @ heading
+    behind_mm, lumen_costs = progress_mm - progress_mm.min(), doubts * lumens.slice_mm + LEAST_COST
+    steps = links.copy()
+    steps.data = links.data + lumen_costs[links.indices]
+    starts = csr_array((start_costs + lumen_costs + PROGRESS_GAIN * behind_mm)[None])
+    graph = block_array([[steps, None], [starts, csr_array((1, 1))]], format="csr")
+    costs, previous = dijkstra(graph, indices=count, return_predecessors=True)
+    gains = PROGRESS_GAIN * (behind_mm + lumens.slice_mm) - costs[:count] - stop_costs
+    if gains.max() <= 0:
+        return Path(np.zeros(0, int), 0.0)
+    members = [gains.argmax()]
+    while previous[members[-1]] != count:
+        members.append(previous[members[-1]])
+    return Path(np.array(members[::-1]), float(gains.max()))

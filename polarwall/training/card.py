@@ -14,7 +14,8 @@ from polarwall.evaluation.labels.case import Format
 from polarwall.evaluation.labels.patients import RECORD, Learned
 from polarwall.evaluation.labels.pictures import png
 from polarwall.evaluation.labels.summary import amount
-from polarwall.networks.engine import NETWORKS, load_networks
+from polarwall.networks.bundles import NETWORKS
+from polarwall.networks.engine import load_networks
 from polarwall.settings import Device
 from polarwall.training.change import Change
 from polarwall.training.plan import BUNDLE_FILES, Plan

@@ -5,34 +5,47 @@ from dataclasses import replace
 import numpy as np
 
 from polarwall.core.artery import Name, Side
-from polarwall.core.geometry import Array, Grid, arc_length_mm, plane_axes, ray_directions
+from polarwall.core.geometry import BACK, HEAD, LEFT, Array, Grid, arc_length_mm, plane_axes, ray_directions
 from polarwall.core.scan import Scan
 from polarwall.localisation.stack import axial_stack
-from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM
+from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM, Kind
 from polarwall.segmentation.patches import VIEWS, patches_along
 from polarwall.segmentation.planes import planes_along, smoothed
 from polarwall.settings import Plane
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.chance import Chance
-from polarwall.simulation.neck import draw_neck
-from polarwall.simulation.protocols import OTHER_2D, OTHER_3D, PROTOCOLS, ROUTINE, Protocol, draw_axes, draw_scanner
+from polarwall.simulation.lumens import true_lumens
+from polarwall.simulation.neck import Neck
+from polarwall.simulation.other_bodies import draw_other_body
+from polarwall.simulation.protocols import draw_axes
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_centres_mm, true_contours, true_radii_mm
 from polarwall.simulation.tube import LEVELS_MM, Tube
+from polarwall.training.subjects import draw_protocol, draw_subject
 
 SLAB_SLICES = 8
-SLAB_PIXELS = 224
+SLAB_SHAPE = (SLAB_SLICES, 160, 224)
+DEPTH_STEP_MM = 1 / 16
+NO_NECK_SHARE = 0.05
+LOOP_SHARE = 0.08  # Of slabs: those aimed at a loop, where the artery runs level and downwards.
 SLAB_RAYS = 24
 SECTION_RAYS = 96
-SECTIONS_A_NECK = 8
+SECTIONS_A_NECK = 12
 STRETCH_SLICES = 8
 STRETCH_MM = 21
 ABSENT = -1
+# Two more of a slab's names and kinds, for a site's labels. A lumen that is labelled has a name above ABSENT.
+UNKNOWN = ABSENT - 1
+COMMON_OR_INTERNAL = len(NAMES)
+UNNAMED_CAROTID = len(Kind)
 
 # A slab's lumens are the right main and external arteries, then the left. Points are row, column.
 SLAB = np.dtype(
     [
-        ("image", np.float16, (SLAB_SLICES, SLAB_PIXELS, SLAB_PIXELS)),
+        ("image", np.float16, SLAB_SHAPE),
+        ("depths", np.int8, SLAB_SHAPE),  # In steps of DEPTH_STEP_MM. With the next two, see `true_lumens`.
+        ("kinds", np.int8, SLAB_SHAPE),
+        ("vessels", np.uint8, SLAB_SHAPE),
         ("lumens", np.float32, (SLAB_SLICES, 4, SLAB_RAYS, 2)),
         ("half_widths_mm", np.float32, (SLAB_SLICES, 4)),
         ("names", np.int8, (SLAB_SLICES, 4)),
@@ -45,31 +58,54 @@ SECTION = np.dtype(
 )
 
 
-def _draw_protocol(u: Chance, routine: float) -> Protocol:
-    protocols = [PROTOCOLS["2d"]] * 3 + [PROTOCOLS["merge"], PROTOCOLS["space"]] * 2 + [OTHER_2D, OTHER_3D]
-    return ROUTINE if u.coin(routine) else protocols[u.count(0, len(protocols) - 1)]
-
-
 def slab(u: Chance) -> Array:
-    protocol = _draw_protocol(u, routine=0.25)
-    neck = draw_neck(u, bright_fat=0.7 if protocol is ROUTINE else 0.3, bright_blood=0.07, absent=0.04)
-    scanner, spacing = draw_scanner(u, protocol)
-    scanner, spacing = _only_what_the_stack_keeps(scanner, spacing)
-    size_mm = np.array(
-        [SLAB_SLICES * (spacing[0] if scanner.excites_slices else 2), *[SLAB_PIXELS * STACK_PIXEL_MM] * 2]
+    at_loop = u.coin(LOOP_SHARE)
+    neck, scanner, spacing = draw_subject(
+        u,
+        draw_protocol(u, routine=0.17),
+        bright_blood=0.05,
+        occluded=0.2,
+        absent=0.06,
+        loop=float(at_loop),
+        one_sided=0.25,
     )
-    level = u(-15, 35) if u.coin(0.5) else u(-90, 85) if u.coin(0.8) else u(-150, 150)
-    middle = [u(-15, 15) + u.sometimes(0.08, -60, 60), u(-30, 20), level]
-    grid = Grid.around(middle, draw_axes(u), spacing, np.ceil(size_mm / spacing - 1e-6))
-    stack = axial_stack(Scan(scanner.acquire(neck, grid, u), grid.affine))
-    image = stack.voxels[:SLAB_SLICES, :SLAB_PIXELS, :SLAB_PIXELS]
+    level = u(-12, 25) if u.coin(0.6) else u(-90, 85) if u.coin(0.85) else u(-150, 150)
+    level = u(32, 55) if at_loop else level
+    middle, axes = [u(-12, 12) + u.sometimes(0.06, -50, 50), u(-30, 5), level], draw_axes(u)
+    if u.coin(NO_NECK_SHARE):
+        neck, axes = draw_other_body(u), np.roll(axes, u.count(1, 2) * u.coin(0.3), axis=0)
+    stack = scanned_stack(u, neck, scanner, spacing, Grid.around(middle, axes, 1, SLAB_SHAPE))
+    depths, kinds, vessels = true_lumens(neck, stack.grid)
 
     record = np.zeros(1, SLAB)
-    record["image"], record["names"], record["bright"] = image, ABSENT, neck.contrast.blood_is_bright
+    record["image"], record["names"], record["bright"] = stack.voxels, ABSENT, neck.contrast.blood_is_bright
+    record["depths"] = (depths / DEPTH_STEP_MM).round().clip(max=np.iinfo(np.int8).max)
+    record["kinds"], record["vessels"] = kinds, vessels
     for carotid in neck.carotids:
         for external in (False, True):
             _label_slab(record[0], stack.grid, carotid, external)
     return record
+
+
+def draw_slice(record: Array, generator: np.random.Generator) -> int:
+    """Of a slab. Mostly one with all its neighbours, as in a real stack. Where labels are sparse, one that has any."""
+    if UNKNOWN in record["names"]:
+        return int(generator.choice(np.flatnonzero((record["names"] > ABSENT).any(axis=1))))
+    if generator.random() < 0.4:
+        return int(generator.binomial(SLAB_SLICES - 1, 0.5))
+    return int(generator.integers(SLAB_SLICES))
+
+
+def scanned_stack(u: Chance, neck: Neck, scanner: Scanner, spacing_mm: Array, place: Grid) -> Scan:
+    """An axial stack with the middle, the axes and the shape of `place`, for far less than a whole scan costs."""
+    scanner, spacing_mm = _only_what_the_stack_keeps(scanner, spacing_mm)
+    size_mm = np.multiply(place.shape, [spacing_mm[0] if scanner.excites_slices else 2, STACK_PIXEL_MM, STACK_PIXEL_MM])
+    grid = Grid.around(place.middle_mm, place.axes, spacing_mm, np.ceil(size_mm / spacing_mm - 1e-6))
+    image = scanner.acquire(neck, grid, u)
+    upright = Grid.around(np.zeros(3), np.stack([HEAD, BACK, LEFT]), spacing_mm, grid.shape)
+    stack = axial_stack(Scan(image, upright.affine))
+    slices, rows, columns = place.shape
+    return Scan(stack.voxels[:slices, :rows, :columns], grid.affine @ np.linalg.solve(upright.affine, stack.affine))
 
 
 def _only_what_the_stack_keeps(scanner: Scanner, spacing_mm: Array) -> tuple[Scanner, Array]:
@@ -102,8 +138,7 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 
 def sections(u: Chance) -> Array:
     """A few sections of one stretch of artery, each in one of the views that analysis takes."""
-    neck = draw_neck(u, diseased=0.8)
-    scanner, spacing = draw_scanner(u, _draw_protocol(u, routine=0.05))
+    neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.8)
     carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.17), draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
     level = float(np.clip(_draw_level(u, tube, carotid.divider_mm, low, high), low, high))

@@ -13,10 +13,19 @@ from torch.export import Dim
 
 from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibration, save_calibration
 from polarwall.networks import shapes
-from polarwall.networks.engine import NETWORKS, shipped_bundle
-from polarwall.networks.in_torch import load_module
+from polarwall.networks.bundles import (
+    DEFINITIONS,
+    NETWORKS,
+    definitions_of,
+    finders_of,
+    shipped_bundle,
+    weights_name,
+    weights_path,
+)
+from polarwall.networks.evidence import EVIDENCE_FILE
+from polarwall.networks.in_torch import digest_of, load_module
 
-DEFINITIONS = Path("configs", "networks.yaml")
+WORKFLOWS = ("inference", "train", "evaluate")
 UNCALIBRATED = "The intervals were calibrated for earlier weights, and not for these."
 
 
@@ -25,27 +34,41 @@ def export(
 ) -> None:
     """Whatever `bundle` lacks, such as a network that was not trained again, comes from `source` or the shipped one.
 
-    `variant` names a config whose `polar_def` the polar weights were trained with.
+    `variant` names a config whose `network_def` the polar weights were trained with.
     """
-    folder, source = Path(bundle), source or shipped_bundle()
-    for path in (*source.glob("configs/*"), *source.glob("models/*.pt"), *source.glob("LICENSE")):
-        target = folder / path.relative_to(source)
-        if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
+    folder, source, shipped = Path(bundle), source or shipped_bundle(), shipped_bundle()
+    originals = {path.relative_to(shipped): path for path in (*shipped.glob("configs/*"), shipped / "LICENSE")}
+    originals |= {Path("models", weights_name(name)): weights_path(source, name) for name in NETWORKS}
+    originals[EVIDENCE_FILE] = finders_of(source) / EVIDENCE_FILE
+    definitions = definitions_of(source) if not (folder / DEFINITIONS).exists() else {}
+    for place, original in originals.items():
+        if not (folder / place).exists():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, folder / place)
     if not (folder / CALIBRATION_FILE).exists():
         earlier = parse_calibration((source / CALIBRATION_FILE).read_bytes(), source / CALIBRATION_FILE)
         save_calibration(replace(earlier, calibrated_on=UNCALIBRATED), folder)
     if variant:
-        definitions, other = (_yaml(path) for path in (folder / DEFINITIONS, source / "configs" / f"{variant}.yaml"))
-        (folder / DEFINITIONS).write_text(yaml.safe_dump(definitions | {"polar_def": other["polar_def"]}), "utf-8")
+        definitions["network_def"] = _yaml(shipped / "configs" / f"{variant}.yaml")["network_def"]
+    _define(folder, definitions)
     for name in NETWORKS:
-        own, original = (home / "models" / f"{name}.pt" for home in (folder, source))
+        own, original = (weights_path(home, name) for home in (folder, source))
         if name == "polar" or own.samefile(original) or own.read_bytes() != original.read_bytes():
-            facts = {"trained_on": trained_on, "rotations": json.dumps(rotations)}
-            save_onnx(load_module(folder, name), *_example(name), facts, own.with_suffix(".onnx"))
-        else:  # Analysis reads those facts from the polar network alone.
+            module = load_module(folder, name)
+            facts = {"trained_on": trained_on, "rotations": json.dumps(rotations), "exported_from": digest_of(module)}
+            save_onnx(module, *_example(name), facts, own.with_suffix(".onnx"))
+        else:  # Analysis reads the first two facts from the polar network alone.
             shutil.copyfile(original.with_suffix(".onnx"), own.with_suffix(".onnx"))
+
+
+def _define(bundle: Path, definitions: dict[str, object]) -> None:
+    """Each workflow's config stands alone, so each states any network that differs from the bundle's."""
+    usual = _yaml(bundle / DEFINITIONS)
+    if changed := {key: value for key, value in definitions.items() if value != usual[key]}:
+        for path in (bundle / DEFINITIONS, *(bundle / "configs" / f"{each}.yaml" for each in WORKFLOWS)):
+            config = _yaml(path)
+            config |= {key: value for key, value in changed.items() if key in config}
+            path.write_text(yaml.safe_dump(config, sort_keys=False), "utf-8")
 
 
 def _yaml(path: Path) -> dict[str, object]:

@@ -14,7 +14,8 @@ from polarwall.evaluation.labels.case import Case
 from polarwall.evaluation.labels.patients import RECORD, Learned, held_out_patients
 from polarwall.evaluation.labels.summary import LABELS_PICTURE, amount, describe, labels_picture
 from polarwall.evaluation.labels.survey import survey
-from polarwall.networks.engine import NETWORKS, Networks, load_networks, shipped_bundle
+from polarwall.networks.bundles import DEFINITIONS, NETWORKS, shipped_bundle, weights_path
+from polarwall.networks.engine import Networks, load_networks
 from polarwall.settings import Device
 
 BUNDLE_FILES = (RECORD, "LICENSE", "configs/*", "models/*", "docs/README.md", "docs/curves.png")
@@ -57,7 +58,7 @@ def make_plan(
     folder, source = Folder(output, BUNDLE_FILES), (bundle or shipped_bundle()).resolve()
     folder.check(overwrite)
     before, learned = load_networks(source, Device.CPU), Learned.by(source)
-    for path in (source / "configs" / "networks.yaml", *(source / "models" / f"{name}.pt" for name in NETWORKS)):
+    for path in (source / DEFINITIONS, *(weights_path(source, name) for name in NETWORKS)):
         if not path.is_file():
             raise InputError(f"{path} is missing. Start from a whole bundle, such as `polarwall train` writes.")
     with console.stages() as begin:

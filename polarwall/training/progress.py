@@ -2,72 +2,72 @@
 
 import logging
 import math
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import torch
 from ignite.engine import Engine, Events
+from monai.engines import SupervisedTrainer
 
-from polarwall.training.bank import save_whole
+from polarwall.training.cache import save_whole
+from polarwall.training.schedule import TimedCosineSchedule
 
 LOG = logging.getLogger("polarwall.training")
 COLUMNS = ("step", "loss", "held_out_loss", "seconds")
 
 
 class Progress:
-    """A MONAI handler. It resumes from its checkpoint, or else starts from `start`, and saves after every epoch."""
+    """A MONAI handler, to be listed last. It resumes, saves after every epoch, and stops when the schedule is over."""
 
     def __init__(
-        self,
-        folder: str,
-        name: str,
-        parts: dict[str, Any],
-        start: str | None = None,
-        held_out_loss: Callable[[torch.nn.Module], float] | None = None,
+        self, folder: str, name: str, schedule: TimedCosineSchedule, weights: str, validator: Engine | None = None
     ) -> None:
-        self.folder, self.name, self.parts, self.start = Path(folder), name, parts, start
-        self.held_out_loss = held_out_loss or (lambda network: math.nan)
-        self.checkpoint = self.folder / "checkpoints" / f"{name}.pt"
+        """`weights` is the name of the file in `folder`/models."""
+        self.folder, self.name, self.schedule, self.validator = Path(folder), name, schedule, validator
+        self.weights, self.checkpoint = self.folder / "models" / weights, self.folder / "checkpoints" / f"{name}.pt"
         self.losses: list[torch.Tensor] = []
-        self.rows: list[list[float]] = []  # Under COLUMNS. The seconds run on across resumptions.
+        self.rows: list[list[float]] = []  # Under COLUMNS.
 
-    def attach(self, engine: Engine) -> None:
+    def attach(self, engine: SupervisedTrainer) -> None:
         engine.add_event_handler(Events.STARTED, self._resume)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._count)
-        engine.add_event_handler(Events.EPOCH_COMPLETED | Events.TERMINATE, self._save)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
 
-    def _resume(self, engine: Engine) -> None:
-        network = self.parts["network"]
-        if self.checkpoint.exists():
-            saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            for name, part in self.parts.items():
-                part.load_state_dict(saved[name])
-            self.rows = saved["rows"]
-            engine.state.epoch, engine.state.iteration = saved["epoch"], int(self.rows[-1][0])
-            LOG.info("Resuming %s after step %d", self.name, engine.state.iteration)
-        else:
-            if self.start:
-                network.load_state_dict(torch.load(self.start, map_location="cpu", weights_only=True))
-            self.rows = [[0, math.nan, self.held_out_loss(network), 0]]
-        self.started = time.monotonic() - self.rows[-1][-1]
+    def _parts(self, engine: SupervisedTrainer) -> dict[str, Any]:
+        return {"network": engine.network, "optimizer": engine.optimizer, "schedule": self.schedule}
+
+    def _resume(self, engine: SupervisedTrainer) -> None:
+        if not self.checkpoint.exists():
+            self.rows = [[0, math.nan, self._held_out_loss(), 0]]
+            self.schedule.load_state_dict({"last_epoch": 0, "seconds": 0.0})  # The clock starts now.
+            return
+        saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+        for name, part in self._parts(engine).items():
+            part.load_state_dict(saved[name])
+        self.rows = saved["rows"]
+        engine.state.epoch, engine.state.iteration = saved["epoch"], int(self.rows[-1][0])
+        LOG.info("Resuming %s after step %d", self.name, engine.state.iteration)
+        if self.schedule.is_over:
+            engine.terminate()
+
+    def _held_out_loss(self) -> float:
+        return float(self.validator.state.metrics.get("val_loss", math.nan)) if self.validator else math.nan
 
     def _count(self, engine: Any) -> None:
-        self.losses.append(engine.state.output["loss"])
+        self.losses.append(engine.state.output["loss"].detach())
+        if self.schedule.is_over:
+            engine.state.max_epochs = engine.state.epoch
+            engine.terminate_epoch()
 
-    def _save(self, engine: Engine) -> None:
+    def _save(self, engine: SupervisedTrainer) -> None:
         """The checkpoint comes last, so whatever it says was done has been saved."""
-        if not self.losses:
-            return
         loss, self.losses = float(torch.stack(self.losses).mean()), []
-        step, seconds = engine.state.iteration, round(time.monotonic() - self.started)
-        held_out = self.held_out_loss(self.parts["network"])
+        step, seconds, held_out = engine.state.iteration, round(self.schedule.seconds), self._held_out_loss()
         self.rows.append([step, loss, held_out, seconds])
-        states = {name: part.state_dict() for name, part in self.parts.items()}
+        states = {name: part.state_dict() for name, part in self._parts(engine).items()}
         halved = {key: (value.half() if value.dim() > 1 else value).cpu() for key, value in states["network"].items()}
-        save_whole(self.folder / "models" / f"{self.name}.pt", partial(torch.save, halved))
+        save_whole(self.weights, partial(torch.save, halved))
         save_whole(curve_path(self.folder, self.name), self._write_curve)
         everything = {**states, "epoch": engine.state.epoch, "rows": self.rows}
         save_whole(self.checkpoint, partial(torch.save, everything))

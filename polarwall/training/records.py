@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
+from skimage.draw import polygon2mask
+from skimage.measure import subdivide_polygon
 
 from polarwall.core.artery import Name, Section, Side
 from polarwall.core.geometry import Array, plane_axes, ray_directions
@@ -13,18 +16,28 @@ from polarwall.evaluation.metrics import radii_mm
 from polarwall.localisation.stack import axial_stack
 from polarwall.measurement.contours import area_mm2
 from polarwall.measurement.dice import in_plane
-from polarwall.networks.shapes import NAMES, PATCH_CONTEXT_MM, REACH_MM
+from polarwall.networks.shapes import NAMES, PATCH_CONTEXT_MM, REACH_MM, STACK_PIXEL_MM, Kind
 from polarwall.segmentation.patches import STEEPEST_COSINE, VIEWS, patches_along
 from polarwall.segmentation.planes import Planes, tangents_along
-from polarwall.training.examples import ABSENT, SECTION, SECTION_RAYS, SLAB, SLAB_PIXELS, SLAB_RAYS, SLAB_SLICES
-
-# Two more entries for a slab's names. A lumen that is labelled has a name above ABSENT.
-UNKNOWN = ABSENT - 1
-COMMON_OR_INTERNAL = len(NAMES)
+from polarwall.simulation.lumens import OUTSIDE_MM
+from polarwall.training.examples import (
+    ABSENT,
+    COMMON_OR_INTERNAL,
+    DEPTH_STEP_MM,
+    SECTION,
+    SECTION_RAYS,
+    SLAB,
+    SLAB_RAYS,
+    SLAB_SHAPE,
+    SLAB_SLICES,
+    UNKNOWN,
+    UNNAMED_CAROTID,
+)
 
 DENSE = 100  # A case with more labels gives one view of each, as its labels' neighbours give the others.
 STRETCH_MM = 8.0  # On either side of a label: as far as any view reaches.
 SIDES_APART_MM = 25.0
+LABELLED_WALL_MM = 1.2
 SLICES_BELOW = 2  # A slab starts this far below its first label, which so has all its neighbours.
 
 
@@ -84,16 +97,30 @@ def slab(runs: Sequence[Run], scan: Scan) -> Array:
 
 def _slab(slices: Array, labels: dict[tuple[int, int], tuple[Array, float, int]]) -> Array:
     middle = np.mean([lumen for lumen, _, _ in labels.values()], axis=(0, 1))
-    corner = np.minimum(middle.astype(int) - SLAB_PIXELS // 2, np.subtract(slices.shape[1:], SLAB_PIXELS)).clip(0)
-    image = _gain_one(slices[:, corner[0] :, corner[1] :][:, :SLAB_PIXELS, :SLAB_PIXELS])
+    rows, columns = shape = np.array(SLAB_SHAPE[1:])
+    corner = np.minimum(middle.astype(int) - shape // 2, slices.shape[1:] - shape).clip(0)
+    image = _gain_one(slices[:, corner[0] :, corner[1] :][:, :rows, :columns])
     record = np.zeros(1, SLAB)
-    record["image"][0, :, : image.shape[1], : image.shape[2]], record["names"] = image, UNKNOWN
+    record["image"][0, :, : image.shape[1], : image.shape[2]] = image
+    record["names"], record["kinds"], record["depths"] = UNKNOWN, UNKNOWN, OUTSIDE_MM / DEPTH_STEP_MM
     for (index, slot), (lumen, half_width_mm, name) in labels.items():
         record["lumens"][0, index, slot], record["half_widths_mm"][0, index, slot] = lumen - corner, half_width_mm
         record["names"][0, index, slot] = name
+        _rasterise(record[0], index, lumen - corner, slot, name)
     main, external = record["names"][..., ::2], record["names"][..., 1::2]
     external[(main == NAMES.index(Name.CCA)) & (external == UNKNOWN)] = ABSENT
     return record
+
+
+def _rasterise(record: Array, index: int, lumen: Array, slot: int, name: int) -> None:
+    """A label tells what lies in its lumen and in the wall just around it. Of other vessels it says nothing."""
+    pixels = np.moveaxis(np.indices(SLAB_SHAPE[1:]), 0, -1)
+    distance_mm = KDTree(subdivide_polygon(np.vstack([lumen, lumen[:1]]), 1)).query(pixels)[0] * STACK_PIXEL_MM
+    depth_mm = np.where(polygon2mask(SLAB_SHAPE[1:], lumen), distance_mm, -distance_mm)
+    depths = (depth_mm / DEPTH_STEP_MM).round().clip(-127, 127)
+    own = (depth_mm > -LABELLED_WALL_MM) & (depths > record["depths"][index])
+    record["depths"][index][own], record["vessels"][index][own] = depths[own], slot + 1
+    record["kinds"][index][own] = UNNAMED_CAROTID if name == COMMON_OR_INTERNAL else Kind[NAMES[name]]
 
 
 def _by_slice_and_slot(runs: Sequence[Run], scan: Scan, stack: Scan) -> dict[tuple[int, int], tuple[Array, float, int]]:

@@ -19,11 +19,12 @@ from polarwall.evaluation.labels.summary import amount, counted
 from polarwall.evaluation.scored import Mode
 from polarwall.measurement.calibration import CALIBRATION_FILE, save_calibration
 from polarwall.measurement.fitting import fit_calibration
-from polarwall.networks.engine import load_networks, shipped_bundle
+from polarwall.networks.bundles import definitions_of, shipped_bundle, weights_path
+from polarwall.networks.engine import load_networks
 from polarwall.pipeline import prepare
 from polarwall.settings import Device
 from polarwall.training import card, convention, records
-from polarwall.training.bank import Shelf, save_whole
+from polarwall.training.cache import LabelledCache, save_whole
 from polarwall.training.change import Change, change_between
 from polarwall.training.export import export
 from polarwall.training.plan import Plan, claim_work
@@ -81,17 +82,17 @@ def _train(plan: Plan, name: str, say: Stage) -> card.Budget:
         "name": name,
         "output_dir": str(plan.work),
         "labelled_dir": str(plan.work / "labelled"),
-        "start_from": None if choices.from_nothing else str(plan.source / "models" / f"{name}.pt"),
+        "start_from": None if choices.from_nothing else str(weights_path(plan.source, name)),
         "steps": choices.steps,
         "labelled_share": choices.labelled_share,
         "offsets_mm": _offsets_mm(plan) if name == "polar" else None,
         "necks": 0 if choices.labelled_share == 1 else None,
     }
-    files = [str(path) for path in (*configs, plan.source / "configs" / "networks.yaml")]
+    files = [str(path) for path in configs]
     given = {option: value for option, value in options.items() if value is not None}
     logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.WARNING)
     with warnings.catch_warnings(action="ignore"):  # About keys of the metadata, which training does not use.
-        workflow = ConfigWorkflow(files, **given)
+        workflow = ConfigWorkflow(files, **given, **definitions_of(plan.source))
     keys = ("steps", "batch_size", "labelled_share", "necks", "offsets_mm")
     budget = card.Budget(name, *map(workflow.parser.get_parsed_content, keys))
     say(f"Training the {name} network for {counted(budget.steps, 'step')}. If stopped, the same command resumes it.")
@@ -104,7 +105,7 @@ def _train(plan: Plan, name: str, say: Stage) -> card.Budget:
 
 
 def _offsets_mm(plan: Plan) -> list[float]:
-    shelf = Shelf(plan.work / "labelled" / "training" / records.sections.__name__)
+    shelf = LabelledCache(plan.work / "labelled" / "training" / records.sections.__name__)
     return convention.offsets_mm(shelf.shards, load_networks(device=Device.CPU).polar)
 
 

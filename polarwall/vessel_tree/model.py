@@ -4,10 +4,11 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.resources import files
 from pathlib import Path
 
 from polarwall.core.errors import InputError
-from polarwall.networks.engine import Network, open_session, runner_of, shipped_bundle
+from polarwall.networks.engine import Network, open_session, runner_of
 from polarwall.vessel_tree.field import Tiles
 
 NAMES = {2: "fundus", 3: "volume"}
@@ -27,9 +28,11 @@ def model_path(bundle: Path, name: str) -> Path:
 
 
 def load_model(dims: int, bundle: Path | None = None) -> Model:
-    path = model_path(bundle or shipped_bundle(), NAMES[dims])
+    path = model_path(bundle or Path(str(files("polarwall.tracer_bundle"))), NAMES[dims])
     if not path.is_file():
-        raise InputError(f"{path} is missing. Give a bundle that was trained with tracing.yaml, or leave out --bundle.")
+        raise InputError(
+            f"{path} is missing. Give a bundle that was made by the tracer's train.yaml, or leave out --bundle."
+        )
     return _load(path, path.stat().st_mtime_ns)
 
 
@@ -39,7 +42,7 @@ def _load(path: Path, written_ns: int) -> Model:
     session = open_session(path, content)
     facts = session.get_modelmeta().custom_metadata_map
     if "tiles" not in facts:
-        raise InputError(f"{path} is not a tracing network. Export it again with tracing.yaml.")
+        raise InputError(f"{path} is not a tracing network. Export it again with the tracer's train.yaml.")
     tiles, digest = Tiles(**json.loads(facts["tiles"])), hashlib.sha256(content).hexdigest()
     network = runner_of(session, values_at_once=1)  # A patch for each thread: a few tips ask for only a few.
     return Model(network, tiles, float(facts["threshold"]), facts["trained_on"], digest)

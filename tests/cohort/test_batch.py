@@ -17,7 +17,7 @@ from studies import PATIENT, classic, new_uid, store
 import polarwall
 from polarwall import InputError, Scan, Settings
 from polarwall.cohort.running import batch
-from polarwall.networks.engine import shipped_bundle
+from polarwall.networks.bundles import shipped_bundle
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
 

@@ -12,7 +12,7 @@ from runs import ROOT, assert_same_outputs, python, require, results_in, succeed
 from studies import SHARED, needs_shared
 
 import polarwall
-from polarwall.networks.engine import shipped_bundle
+from polarwall.networks.bundles import shipped_bundle
 from polarwall.simulation.files import write_study
 from polarwall.simulation.study import simulate
 
@@ -47,9 +47,9 @@ def test_the_real_neck_gives_what_the_command_line_gives(tmp_path):
 def test_a_site_mounts_its_weights_and_settings(study, tmp_path):
     """Run as a container runs it: the folder by its path, and everything else from the environment."""
     bundle = shutil.copytree(shipped_bundle(), tmp_path / "models")
-    polar = onnx.load(bundle / "models" / "polar.onnx")
+    polar = onnx.load(bundle / "models" / "model.onnx")
     next(fact for fact in polar.metadata_props if fact.key == "trained_on").value = "The site's own scans."
-    onnx.save(polar, bundle / "models" / "polar.onnx")
+    onnx.save(polar, bundle / "models" / "model.onnx")
     (tmp_path / "app.yaml").write_text(APP_YAML.read_text() + "plane: acquired\n")
     (tmp_path / "out").mkdir()
     paths = {"INPUT": study, "OUTPUT": tmp_path / "out", "MODEL": bundle, "CONFIG": tmp_path / "app.yaml"}

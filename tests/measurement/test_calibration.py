@@ -11,13 +11,15 @@ from rings import forked, ring, summaries
 from scipy.stats import norm
 
 import polarwall
-from polarwall.core.artery import Reason
+from polarwall.core.artery import Name, Reason, Side
+from polarwall.core.centreline import Centreline
 from polarwall.measurement.calibration import CALIBRATION_FILE, Calibration, PowerLaw, calibrated, save_calibration
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.fitting import fit_calibration
 from polarwall.measurement.intervals import change_interval, intervals_of, mean_interval
 from polarwall.measurement.measures import measure
-from polarwall.networks.engine import load_networks, shipped_bundle
+from polarwall.networks.bundles import shipped_bundle
+from polarwall.networks.engine import load_networks
 from polarwall.networks.shapes import RAYS
 from polarwall.segmentation.confidence import Seen, judge
 from polarwall.segmentation.rays import Rays
@@ -170,7 +172,8 @@ def judged(outer_mm, noise=0.1, apart_mm=1.0):
     rays = Rays(np.tile([2.0, -1], (count, 1)), radii, np.full_like(radii, 0.1), np.ones((count, 2)))
     sections = [ring(3, outer - 3, index * apart_mm) for index, outer in enumerate(outer_mm)]
     scan = straight_tube((2, 0.5, 0.5))[0]
-    return judge(sections, Seen(patches, rays, np.ones(count)), scan, load_networks(), Settings())
+    line = Centreline(Side.LEFT, np.array([each.centre_mm for each in sections]), (Name.CCA,) * count, np.ones(count))
+    return judge(sections, Seen(patches, rays, line), scan, load_networks(), Settings())
 
 
 @pytest.mark.parametrize("noise", [0.05, 0.3])

@@ -8,7 +8,6 @@ from scipy.special import ellipe
 
 import polarwall
 from polarwall.core.artery import Artery, Name, Reason, Side, Verdict
-from polarwall.evaluation.scoring import score
 from polarwall.measurement.contours import centroid_mm
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.measures import measure
@@ -146,15 +145,3 @@ def test_a_coarse_scan_gives_no_figure_of_the_wall():
 def test_dice_of_rings():
     found = lumen_and_wall_dice(section(ellipse(3.3), ellipse(4.5), height=0.4), section(ellipse(3), ellipse(4)))
     assert found == pytest.approx((18 / (9 + 3.3**2), 2 * (16 - 3.3**2) / (7 + 4.5**2 - 3.3**2)), abs=3e-3)
-
-
-def test_scoring_counts_missed_false_and_swapped_sections():
-    def artery(side, x, heights):
-        return Artery(side, Name.CCA, tuple(section(ellipse(3, x=x), ellipse(4, x=x), height=h) for h in heights))
-
-    truth = [artery(Side.LEFT, 20, [0, 2, 4, 6]), artery(Side.RIGHT, -20, [0, 2, 4, 6])]
-    lumens = {(each.side, False): np.array([[*s.centre_mm, 3] for s in each.sections]) for each in truth}
-    found = [artery(Side.LEFT, 20, [0, 2, 4]), artery(Side.LEFT, 29, [6]), artery(Side.RIGHT, 20, [0, 2])]
-    result = score(found, truth, lumens)
-    assert (result.missed, result.false, result.swapped, result.found) == (5, 3, 2, 6)
-    assert (result.wall_dice, result.thickness_bias_mm) == pytest.approx((3 / 8, 0), abs=1e-3)

@@ -84,7 +84,8 @@ def test_real_mprage_headers_are_not_black_blood(case):
 def test_where_headers_leave_doubt_the_pixels_decide(tmp_path):
     scan, _ = clear_neck(3, shape=(8, 170, 240))
     dark = Scan((scan.voxels.T / scan.voxels.max() * 1000).astype(np.uint16), scan.affine[:, [2, 1, 0, 3]])
-    bright = Scan(1000 - dark.voxels, dark.affine)
+    voxels = clear_neck(3, shape=(8, 170, 240), bright_blood=1)[0].voxels
+    bright = Scan((voxels.T / voxels.max() * 1000).astype(np.uint16), dark.affine)
     store(classic(dark, 5, **T2) + classic(bright, 6, **MERGE), tmp_path / "mprage")
     assert read(tmp_path / "mprage").source.series_number == 5
     assert "Chosen: series 5" in CliRunner().invoke(app, ["inspect", str(tmp_path / "mprage")]).output

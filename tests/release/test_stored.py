@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from necks import clear_neck
 from pydicom import dcmread
 from reviews import Tab, rows_in
 from runs import files_in, require, results_in
 from stored import unpacked
 from studies import LUMEN_MM, OUTER_MM, analysis_of
 
-from polarwall import InputError, Settings, read
+from polarwall import InputError, Settings, analyze, read
 from polarwall.comparison import compare
 from polarwall.core.artery import Reason, Verdict
 from polarwall.core.folder import Folder
@@ -45,6 +46,7 @@ def test_results_open_with_every_contour_mark_and_setting(root):
     assert saved.weights.sha256 == stored["weights"]["sha256"]
     assert saved.arteries[1].sections[1].reasons == (Reason.UNCERTAIN, Reason.CUT)
     analysis = saved.analysis(read(root / "scans" / "first"))
+    assert analysis.version == "0.1.0"
     for artery, expected in zip(analysis.arteries, stored["arteries"], strict=True):
         assert (artery.side, artery.name) == (expected["side"], expected["artery"])
         for name in ("lumen_mm", "outer_mm", "position_mm", "uncertainty", "outer_interval_mm"):
@@ -72,6 +74,14 @@ def test_an_unfinished_review_resumes_with_its_edits(root):
     assert_corrected(root / "unfinished")
     assert [edit.reader for edit in read_results(root / "unfinished").review.edits] == ["First^Reader"] * 3
     assert not (root / "unfinished" / "unfinished-review.jsonl").exists()
+
+
+def test_a_bundle_analyses_with_its_own_contours(root):
+    scan, _ = clear_neck(2)
+    own, shipped = analyze(scan, bundle=root / "bundle"), analyze(scan)
+    assert {artery.side for artery in own.arteries} == {"left", "right"}
+    assert own.weights.trained_on == "The weights are random."
+    assert np.abs(own.arteries[0].sections[0].outer_mm - shipped.arteries[0].sections[0].outer_mm).mean() > 0.3
 
 
 def test_a_bundle_loads_and_runs(root):

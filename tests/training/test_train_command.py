@@ -15,8 +15,9 @@ from polarwall.core.geometry import ray_directions
 from polarwall.evaluation.labels.survey import survey
 from polarwall.evaluation.scored import Mode
 from polarwall.evaluation.statistics import Estimate
-from polarwall.networks.engine import NETWORKS, load_networks, shipped_bundle
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, Detection
+from polarwall.networks.bundles import NETWORKS, shipped_bundle, weights_path
+from polarwall.networks.engine import load_networks
+from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, Detection, Kind
 from polarwall.pipeline import prepare
 from polarwall.simulation.files import write_study
 from polarwall.simulation.study import simulate
@@ -28,7 +29,8 @@ require("torch", "ignite")
 
 import torch  # noqa: E402
 
-from polarwall.training.finding import DetectorLesson, DistanceLesson  # noqa: E402
+from polarwall.training.detector import DetectorTask  # noqa: E402
+from polarwall.training.distance import SEEN, DistanceTask  # noqa: E402
 
 STEPS = 120  # A checkpoint is saved after 100.
 
@@ -124,9 +126,7 @@ def test_all_four_networks_train_from_nothing_on_one_sparse_case(tmp_path):
     assert "nothing shows whether the new weights are better or worse" in run.stdout
     assert "not for these" in load_networks(bundle).weights.calibration.calibrated_on
     for name in NETWORKS:
-        new, shipped = (
-            next(iter(torch.load(x / "models" / f"{name}.pt").values())) for x in (bundle, shipped_bundle())
-        )
+        new, shipped = (next(iter(torch.load(weights_path(x, name)).values())) for x in (bundle, shipped_bundle()))
         assert abs(np.corrcoef(new.flatten(), shipped.flatten())[0, 1]) < 0.3
 
 
@@ -175,12 +175,13 @@ def test_a_slabs_lumens_are_dark_and_its_unlabelled_slices_unknown(sparse):
 
 
 @pytest.mark.parametrize(
-    ("lesson", "channels", "stride"), [(DetectorLesson, len(Detection), 2), (DistanceLesson, 2, 1)]
+    ("task", "channels", "stride"), [(DetectorTask, len(Detection), 2), (DistanceTask, 1 + len(Kind), 1)]
 )
-def test_an_unlabelled_artery_is_not_taught_as_background(sparse, lesson, channels, stride):
+def test_an_unlabelled_artery_is_not_taught_as_background(sparse, task, channels, stride):
     runs, scan = sparse
-    batch = lesson().batch([records.slab(runs[:1], scan)[0]] * 8, np.random.default_rng(0))
-    found = torch.zeros(8, channels, *(size // stride for size in batch["image"].shape[-2:]), requires_grad=True)
-    lesson().loss(lambda image: found, batch).backward()
+    batch = task().batch([records.slab(runs[:1], scan)[0]] * 8, np.random.default_rng(0))
+    shape = batch["image"].shape[-2:] if task is DetectorTask else (SEEN, SEEN)
+    found = torch.zeros(8, channels, *(size // stride for size in shape), requires_grad=True)
+    task().loss(lambda image: found, batch).backward()
     taught_mm2 = (found.grad.abs() > 1e-3 * found.grad.abs().max()).any(dim=1).sum(dim=(1, 2)) * (0.65 * stride) ** 2
     assert 0 < taught_mm2.max() < 1.3 * np.pi * (OUTER_MM.max() + 1) ** 2

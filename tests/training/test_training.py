@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import pytest
 from necks import sections_of, straight_tube, write_centres
-from runs import require, succeed
+from runs import ROOT, require, succeed
 
 from polarwall import analyze
-from polarwall.networks.engine import NETWORKS, load_networks, shipped_bundle
+from polarwall.networks.bundles import NETWORKS, shipped_bundle, weights_path
+from polarwall.networks.engine import load_networks
 from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXELS, RAYS
 
 require("torch", "ignite")
@@ -17,9 +18,11 @@ import monai.bundle  # noqa: E402
 import torch  # noqa: E402
 
 from polarwall.networks.in_torch import load_module  # noqa: E402
+from polarwall.networks.muon import Muon  # noqa: E402
 from polarwall.networks.paper import CartesianUNet, square_mm  # noqa: E402
 from polarwall.networks.polar import ray_vectors  # noqa: E402
-from polarwall.training.outlining import PolarLesson, radii_from  # noqa: E402
+from polarwall.training.polar import PolarTask, radii_from  # noqa: E402
+from polarwall.training.schedule import TimedCosineSchedule  # noqa: E402
 
 CONFIGS = shipped_bundle() / "configs"
 VARIANTS = {"polar_reg": 4.6e6, "polar_res_reg": 45e6, "cart_reg": 4.6e6, "cart_unet": None}  # The paper's sizes.
@@ -32,7 +35,7 @@ def files(*configs):
 
 def train(folder, bank, *overlays, **options):
     options = SHORT | {"output_dir": str(folder), "bank_dir": str(bank), "steps": 2} | options
-    monai.bundle.run(config_file=files("networks", "train", *overlays), **options)
+    monai.bundle.run(config_file=files("train", *overlays), **options)
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +46,50 @@ def bank(tmp_path_factory):
 @pytest.mark.parametrize("overlays", [(), ("fine_tune",)])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_trains_from_its_config(tmp_path, bank, name, overlays):
-    shipped = shipped_bundle() / "models" / f"{name}.pt"
-    train(tmp_path, bank, *overlays, name=name, start_from=str(shipped), batch_size=6)
-    before, after = (torch.load(path) for path in (shipped, tmp_path / "models" / f"{name}.pt"))
+    generator, start = torch.Generator().manual_seed(0), tmp_path / "start.pt"
+    weights = torch.load(weights_path(shipped_bundle(), name))  # Disturbed, so that even a small batch has a loss.
+    torch.save(
+        {
+            k: v + v.std() * 3 * torch.randn(v.shape, generator=generator).half() if v.dim() > 1 else v
+            for k, v in weights.items()
+        },
+        start,
+    )
+    train(tmp_path, bank, *overlays, name=name, start_from=str(start), batch_size=6)
+    before, after = (torch.load(path) for path in (start, weights_path(tmp_path, name)))
     assert all(value.isfinite().all() for value in after.values())
-    assert not all(torch.equal(before[key], after[key]) for key in before)
+    kernels = [key for key in before if before[key].dim() == 4]
+    assert not any(torch.equal(before[key], after[key]) for key in kernels)
+    assert all((before[key] - after[key]).abs().max() < 0.01 for key in kernels)  # It did start from those weights.
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_task_teaches_its_network(bank, name):
+    workflow = monai.bundle.ConfigWorkflow(
+        files("train"), name=name, bank_dir=str(bank), steps=12, batch_size=4, necks=4
+    )
+    network, task, optimizer, (batch, *_) = map(
+        workflow.parser.get_parsed_content, ("network", "task", "optimizer", "validate::dataset")
+    )
+    losses = []
+    for _ in range(12):
+        torch.manual_seed(0)
+        losses.append(task(batch, network))
+        optimizer.zero_grad()
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < 0.9 * losses[0]
+
+
+def test_a_resumed_run_has_only_the_minutes_that_were_left():
+    def started():
+        return TimedCosineSchedule(Muon(torch.nn.Conv2d(1, 1, 3).parameters(), 0), 0.01, steps=10**6, minutes=10)
+
+    stopped, resumed = started(), started()
+    resumed.load_state_dict(stopped.state_dict() | {"seconds": 300.0, "last_epoch": 5000})
+    assert (resumed.lr_lambda(5000), resumed.is_over) == (pytest.approx(0.5, abs=0.01), False)
+    resumed.load_state_dict({"seconds": 600.0, "last_epoch": 9000})
+    assert resumed.is_over
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -96,7 +138,7 @@ def test_the_u_nets_masks_are_taught_and_read_in_the_same_frame():
     network.unet = Painter()
     assert network(image, pose)[:, :2].numpy() == pytest.approx(radii_from(radii, pose).numpy(), abs=0.2)
     torch.manual_seed(0)
-    right, turned = (PolarLesson().loss(network, {"image": image, "radii_mm": x}) for x in (radii, radii.roll(24, -1)))
+    right, turned = (PolarTask().loss(network, {"image": image, "radii_mm": x}) for x in (radii, radii.roll(24, -1)))
     assert right < turned / 4
 
 
@@ -107,7 +149,6 @@ def test_training_radii_follow_a_centre_that_is_off():
     assert points.norm(dim=-1).numpy() == pytest.approx(np.repeat([[3], [4.5]], 64, axis=1), abs=0.005)
 
 
-@pytest.mark.parametrize(("tracing", "most"), [(False, 15e6), (True, 10e6)])
-def test_the_shipped_weights_stay_small(tracing, most):
-    paths = (path for path in (shipped_bundle() / "models").iterdir() if path.name.startswith("trace_") == tracing)
-    assert 0 < sum(path.stat().st_size for path in paths) <= most
+@pytest.mark.parametrize(("bundle", "most"), [("bundle", 15e6), ("tracer_bundle", 10e6)])
+def test_the_shipped_weights_stay_small(bundle, most):
+    assert 0 < sum(path.stat().st_size for path in (ROOT / bundle / "models").iterdir()) <= most

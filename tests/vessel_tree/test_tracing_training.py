@@ -15,14 +15,14 @@ from polarwall.vessel_tree.tracing import trace
 
 require("torch", "ignite")
 
-CONFIGS, MODELS = ROOT / "bundle" / "configs", ROOT / "bundle" / "models"
+CONFIGS, MODELS = ROOT / "tracer_bundle" / "configs", ROOT / "tracer_bundle" / "models"
 TUBES = [((10, 90), (100, 80), 4), ((100, 80), (190, 20), 3), ((100, 80), (180, 150), 2.5)]
 
 
 def train(folder, *configs, **choices):
     from monai.bundle import run
 
-    files = [str(CONFIGS / name) for name in ("tracing.yaml", *configs)]
+    files = [str(CONFIGS / name) for name in ("train.yaml", *configs)]
     run(config_file=files, output_dir=str(folder / "run"), data=str(folder / "data"), batch_size=2, **choices)
     return folder / "run"
 
@@ -40,7 +40,7 @@ def write_drive(folder):
 
 def test_fine_tuning_on_drives_layout_learns_its_labels(tmp_path):
     subject, labels = write_drive(tmp_path)
-    model = load_model(2, train(tmp_path, steps=30, start_from=str(MODELS / "trace_fundus.pt")))
+    model = load_model(2, train(tmp_path, steps=30, start_from=str(MODELS / "model.pt")))
     assert dice(trace(subject, model=model).mask, labels) > max(dice(trace(subject).mask, labels) + 0.05, 0.9)
 
 
@@ -59,7 +59,7 @@ def test_the_dictionary_gives_back_the_mask_whose_codes_it_is_given(tmp_path):
 
 def test_the_dictionary_config_trains_and_exports(tmp_path):
     write_drive(tmp_path)
-    model = load_model(2, train(tmp_path, "tracing_dictionary.yaml", steps=2, **{"network_def#entries": 32}))
+    model = load_model(2, train(tmp_path, "dictionary.yaml", steps=2, **{"network_def#entries": 32}))
     votes = 36 * model.network(np.random.default_rng(0).normal(0, 1, (1, 3, 240, 240)))[0, 0]
     assert np.allclose(votes, votes.round(), atol=1e-3)  # Of the 6 × 6 binary patches over each pixel.
 
@@ -78,12 +78,12 @@ def test_dark_volumes_train_beside_simulated_ones(tmp_path):
 def test_a_resumed_optimiser_takes_the_step_that_an_unbroken_one_would(tmp_path):
     import torch
 
+    from polarwall.networks.muon import Muon
     from polarwall.vessel_tree.learning.networks import Tracer
-    from polarwall.vessel_tree.learning.optimiser import Optimiser
 
     def started():
         network = Tracer(2, 3, [8, 8], 0).to(memory_format=torch.channels_last)
-        return network, Optimiser(network, 0.05)
+        return network, Muon(network.parameters(), 0.05)
 
     def step(network, optimiser, seed):
         optimiser.zero_grad()

@@ -21,11 +21,17 @@ MOST_EXAMPLES = 40
 
 
 def export(
-    network: Tracer, bundle: str, name: str, examples: list[Example], tiles: dict[str, int], trained_on: str
+    network: Tracer,
+    bundle: str,
+    name: str,
+    weights: str,
+    examples: list[Example],
+    tiles: dict[str, int],
+    trained_on: str,
 ) -> None:
-    """The weights are those that training saved in `bundle`."""
+    """`weights` names the file that training saved in `bundle`."""
     path = model_path(Path(bundle), name)
-    network.cpu().eval().load_state_dict(torch.load(path.with_suffix(".pt"), weights_only=True))
+    network.cpu().eval().load_state_dict(torch.load(path.with_name(weights), weights_only=True))
     threshold = best_threshold(network, examples[:: -(-len(examples) // MOST_EXAMPLES)], Tiles(**tiles))
     facts = {"tiles": json.dumps(tiles), "threshold": str(threshold), "trained_on": trained_on}
     image = torch.rand(2, network.colours, *[tiles["side"]] * network.dims)

@@ -140,6 +140,7 @@ class Viewer {
     find("#place").textContent = `${name}\n${position} mm · ${index + 1} of ${track.sections.length}`;
     const state = STATES[stateOf(section)];
     const lines = [state && `${state.symbol} ${state.text}`, ...(section.needs_review ? review_reason.split(" + ") : [])];
+    if (section.needs_review && section.state === "closed") lines.push("the lumen looks closed");
     find("#state").textContent = [...lines, !section.counts && "left out of the numbers"].filter(Boolean).join("\n");
     find("#state").classList.toggle("marked", section.needs_review);
     const figure = d3.format(white - black > 100 ? ".0f" : ".3~g");

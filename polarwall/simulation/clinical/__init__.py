@@ -1,0 +1,1 @@
+"""Necks that look like patients: built from anatomy, clear, and crowded."""
