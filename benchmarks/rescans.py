@@ -13,7 +13,7 @@ import polarwall
 from polarwall.comparison.changes import compare_arteries
 from polarwall.core.artery import Name
 from polarwall.core.quality import Quality
-from polarwall.simulation.chance import STUDY_STREAM, Chance
+from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.growth import thickened
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import draw_subject, scan_neck
@@ -27,13 +27,13 @@ MIDDLE_WITHIN_MM = 4.0  # Of the middle of the neck, so that a 2D stack covers t
 def visits(protocol, seed, case):
     """The three scans, and the side and position of the growth."""
     stream = (STUDY_STREAM, seed, case, *protocol.encode())
-    u = Chance(*stream)
+    u = RandomSource(*stream)
     neck, scanner, spacing = draw_subject(u, PROTOCOLS[protocol], Quality.CLINICAL)
     side = neck.carotids[case % len(neck.carotids)].side
     apex_mm = next(carotid.apex_mm for carotid in neck.carotids if carotid.side == side)
     position_mm = u(-MIDDLE_WITHIN_MM, MIDDLE_WITHIN_MM) - apex_mm
     necks = (neck, neck, thickened(neck, side, position_mm, GROWTH_LENGTH_MM, GROWTH_MM))
-    scans = [scan_neck(each, protocol, scanner, spacing, Chance(*stream, at + 1)).scan for at, each in enumerate(necks)]
+    scans = [scan_neck(each, protocol, scanner, spacing, RandomSource(*stream, at + 1)).scan for at, each in enumerate(necks)]
     return scans, side, position_mm
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from polarwall import NoArteryError, Scan
-from polarwall.simulation.chance import STUDY_STREAM
+from polarwall.simulation.random_source import STUDY_STREAM
 from polarwall.vessel_tree import Vessels, simulation
 from polarwall.vessel_tree.field import Field
 from polarwall.vessel_tree.maps import Map

@@ -16,7 +16,7 @@ from polarwall.core.resampling import sample
 from polarwall.core.scan import FileFormat, Scan, Source
 from polarwall.networks.engine import load_networks
 from polarwall.pipeline import follow, locate, prepare
-from polarwall.simulation.chance import STUDY_STREAM, Chance
+from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_clinical_scanner
 from polarwall.simulation.study import scan_neck, simulate
@@ -149,7 +149,7 @@ def report_starts(studies, networks):
 
 
 def obstructed(protocol, seed, case):
-    u = Chance(STUDY_STREAM, seed, case, *b"obstructed")
+    u = RandomSource(STUDY_STREAM, seed, case, *b"obstructed")
     neck = draw_clinical_neck(u, draw_clinical_contrast(u, PROTOCOLS[protocol]), occluded=0.75, absent=0.3, one_sided=0)
     return scan_neck(neck, protocol, *draw_clinical_scanner(u, PROTOCOLS[protocol]), u)
 

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from polarwall import Scan
 from polarwall.core.geometry import BACK, HEAD, LEFT, Grid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner, draw_scanner
@@ -24,7 +24,7 @@ def polarwall(*arguments):
 
 def clear_neck(seed, protocol="2d", spacing_mm=(2, 0.45, 0.5), shape=(16, 170, 240), edit=None, **chances):
     """A tilted block around the bifurcations with little noise, and the neck that it shows."""
-    chance = Chance(seed)
+    chance = RandomSource(seed)
     neck = draw_neck(chance, **{"diseased": 0, "bright_fat": 0} | chances)
     neck = edit(neck) if edit else neck
     scanner = replace(draw_scanner(chance, PROTOCOLS[protocol])[0], noise=0.06)
@@ -34,7 +34,7 @@ def clear_neck(seed, protocol="2d", spacing_mm=(2, 0.45, 0.5), shape=(16, 170, 2
 
 def clinical_neck(seed, shape=(16, 170, 240), edit=None, **chances):
     """The same for a neck that looks like a patient's, on a 2D scanner as it comes."""
-    chance, protocol = Chance(seed), PROTOCOLS["2d"]
+    chance, protocol = RandomSource(seed), PROTOCOLS["2d"]
     chances = {"diseased": 0, "occluded": 0, "one_sided": 0} | chances
     neck = draw_clinical_neck(chance, draw_clinical_contrast(chance, protocol), **chances)
     neck = edit(neck) if edit else neck

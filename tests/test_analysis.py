@@ -17,7 +17,7 @@ from polarwall.core.resampling import sample
 from polarwall.evaluation.scored import mean_scores
 from polarwall.measurement.measures import measure
 from polarwall.settings import Plane
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.study import draw_subject, scan_neck, simulate
 from polarwall.simulation.tube import LEVELS_MM
@@ -55,7 +55,7 @@ def test_every_simulated_study_is_outlined_well():
 
 
 def test_a_3d_study_is_outlined_well_and_without_bias():
-    chance, protocol = Chance(11), replace(PROTOCOLS["space"], shape=(110, 130, 190))
+    chance, protocol = RandomSource(11), replace(PROTOCOLS["space"], shape=(110, 130, 190))
     neck, scanner, spacing_mm = draw_subject(chance, protocol, Quality.CLINICAL)
     with patch.dict(PROTOCOLS, space=protocol):
         study = scan_neck(neck, "space", scanner, spacing_mm, chance)

@@ -9,14 +9,14 @@ from studies import SHARED, needs_shared, store_somehow
 from polarwall import Scan, analyze, read
 from polarwall.core.geometry import Grid
 from polarwall.measurement.measures import measure
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
 
 
 def simulated(protocol, spacing_mm, shape):
     """A tilted block around the bifurcations, off centre so that a flip would not put one side where the other was."""
-    chance = Chance(1)
+    chance = RandomSource(1)
     neck = draw_neck(chance)
     scanner = replace(draw_scanner(chance, PROTOCOLS[protocol])[0], noise=0.08)
     grid = Grid.around((9, 0, 0), draw_axes(chance), spacing_mm, shape)

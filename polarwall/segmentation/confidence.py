@@ -23,7 +23,7 @@ HIGHEST_QUALITY = 100.0  # For an image without noise.
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class SectionEvidence:
     """What the sections of one centreline were drawn from, in their order."""
 
     patches: Array  # [section, context, row, column], not averaged along the artery.
@@ -31,7 +31,7 @@ class Seen:
     line: Centreline
 
 
-def judge(sections: list[Section], seen: Seen, scan: Scan, networks: Networks, settings: Settings) -> list[Section]:
+def flag_sections(sections: list[Section], seen: SectionEvidence, scan: Scan, networks: Networks, settings: Settings) -> list[Section]:
     """The sections of one centreline, with their scores, intervals and reasons for review."""
     calibration = networks.weights.calibration
     scores = _scores(seen, _Neighbours.at(np.array([section.position_mm for section in sections])))
@@ -78,7 +78,7 @@ class _Neighbours:
         return OWN_SHARE * values + (1 - OWN_SHARE) * self.mean(values, own_weight=1)
 
 
-def _scores(seen: Seen, nearby: _Neighbours) -> dict[str, Array]:
+def _scores(seen: SectionEvidence, nearby: _Neighbours) -> dict[str, Array]:
     """By the field of Section that each fills."""
     rays = seen.rays
     sd_mm = nearby.blend(rays.sd_mm.mean(axis=-1))
@@ -103,7 +103,7 @@ def _share_of_wall(shifts_mm: Array, rays: Rays) -> Array:
     return np.minimum((shifts_mm * rays.radii_mm).sum(axis=(1, 2)) / (outer - lumen), 1)
 
 
-def _contrast_and_noise(seen: Seen) -> tuple[Array, Array]:
+def _contrast_and_noise(seen: SectionEvidence) -> tuple[Array, Array]:
     """The signal in the middle of the wall less the lumen's, and the standard deviation of the lumen's."""
     radii = seen.rays.radii_mm
     rings_mm = np.concatenate([radii.mean(axis=1, keepdims=True), radii[:, :1] * INSIDE_LUMEN[:, None]], axis=1)

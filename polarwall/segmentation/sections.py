@@ -11,7 +11,7 @@ from polarwall.core.scan import Scan
 from polarwall.measurement.contours import centroid_mm
 from polarwall.networks.engine import Networks
 from polarwall.networks.shapes import RAYS
-from polarwall.segmentation.confidence import Seen, judge
+from polarwall.segmentation.confidence import SectionEvidence, flag_sections
 from polarwall.segmentation.patches import patches_along
 from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along
 from polarwall.segmentation.rays import Rays, cast_rays
@@ -45,7 +45,7 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
         )
         for index in range(len(centres))
     ]
-    sections = judge(sections, Seen(patches, rays, line), scan, networks, settings)
+    sections = flag_sections(sections, SectionEvidence(patches, rays, line), scan, networks, settings)
     forks = line.apex_mm is not None
     runs = groupby(zip(line.names, sections, strict=True), key=lambda pair: pair[0])
     return [Artery(line.side, name, tuple(each for _, each in run), forks, line.start, line.end) for name, run in runs]

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from polarwall.core.artery import Side
 from polarwall.core.geometry import Array
-from polarwall.simulation.chance import Chance, bump
+from polarwall.simulation.random_source import RandomSource, bump
 from polarwall.simulation.tube import ANGLES, LEVELS_MM, STEP_MM, Tube
 from polarwall.simulation.wall_shape import Plaque, draw_plaques, draw_radii
 
@@ -60,7 +60,7 @@ def _union(a: Array, b: Array) -> Array:
     return np.maximum(a, b) + overlap * overlap / (4 * FILLET_MM)
 
 
-def draw_carotids(u: Chance, diseased: bool) -> tuple[Carotid, Carotid]:
+def draw_carotids(u: RandomSource, diseased: bool) -> tuple[Carotid, Carotid]:
     """Right and left. The origin is the middle of the vertebral body at about the level of the bifurcations."""
     lateral = np.array([u(13, 30), u(18, 35), u(17, 40), u(19, 34), u(20, 32)])
     level = u(-26, 5)
@@ -71,7 +71,7 @@ def draw_carotids(u: Chance, diseased: bool) -> tuple[Carotid, Carotid]:
 
 
 def _draw_side(
-    u: Chance, side: Side, lateral: Array, back: Array, calibre: float, diseased: bool, tortuous: bool
+    u: RandomSource, side: Side, lateral: Array, back: Array, calibre: float, diseased: bool, tortuous: bool
 ) -> Carotid:
     divider = u(-8, 8)
     height = LEVELS_MM - divider
@@ -99,7 +99,7 @@ def through(height: Array, knots: list[float], values: list[float] | Array, smoo
     return gaussian_filter1d(np.interp(height, knots, values), smooth_mm / STEP_MM, mode="nearest")
 
 
-def _draw_course(u: Chance, height: Array, lateral: Array, back: Array) -> Array:
+def _draw_course(u: RandomSource, height: Array, lateral: Array, back: Array) -> Array:
     """[level, 2]: the path on the left side, before the artery branches or kinks."""
     knots = [-110.0, -50.0, 0.0, 40.0, 85.0]
     x, y = (
@@ -111,7 +111,7 @@ def _draw_course(u: Chance, height: Array, lateral: Array, back: Array) -> Array
     return np.stack([x, y], axis=1)
 
 
-def _draw_parting(u: Chance, height: Array, radii_mm: float) -> tuple[Array, float]:
+def _draw_parting(u: RandomSource, height: Array, radii_mm: float) -> tuple[Array, float]:
     """[level, 2] from the internal to the external artery on the left side, and the height at which they part."""
     start, at_divider = -u(9, 18), radii_mm * u(0.75, 1.05)
     widest = radii_mm + 1.2 + 11 * u(0, 1) ** 1.7
@@ -122,7 +122,7 @@ def _draw_parting(u: Chance, height: Array, radii_mm: float) -> tuple[Array, flo
     return distance[:, None] * np.stack([np.cos(turn), -np.sin(turn)], axis=1), start
 
 
-def draw_kinks(u: Chance, height: Array) -> Array:
+def draw_kinks(u: RandomSource, height: Array) -> Array:
     """[level, 2]: an S-bend of the internal artery as steep as 55°, and a gentler one of the common."""
     offsets = np.zeros((len(height), 2))
     for middle, steepest in ((u(28, 55), u(0.4, 1.4)), (-u(30, 70), u(0, 0.7))):
@@ -133,7 +133,7 @@ def draw_kinks(u: Chance, height: Array) -> Array:
     return offsets * (1 - bump(height, 0, 9))[:, None]
 
 
-def draw_external(u: Chance, centres: Array, radius_mm: float, divider: float, start: float, top: float) -> Tube:
+def draw_external(u: RandomSource, centres: Array, radius_mm: float, divider: float, start: float, top: float) -> Tube:
     radius = through(LEVELS_MM, [divider + 5, top], [radius_mm, u(1.1, min(radius_mm, 2))], 4)
     plaques = [Plaque(divider + u(2, 12), u(3, 7), u(0, 2), 0.3, u(0, 2 * np.pi))] if u.coin(0.2) else []
     _, lumen, outer = draw_radii(u, radius, np.full_like(radius, u(0.6, 1.3)), plaques)

@@ -11,7 +11,7 @@ import numpy as np
 from polarwall.core.geometry import Array
 from polarwall.networks.shapes import Kind
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.organ import LEVELS_MM, Organ
 from polarwall.simulation.tissue import Contrast
 
@@ -28,7 +28,7 @@ def between(levels_mm: list[float], values: list[float]) -> Array:
 class Sculptor:
     """Makes organs that wander a little about the outline they are given."""
 
-    u: Chance
+    u: RandomSource
     contrast: Contrast
     spread: float = 0.15  # How far an organ's signal may be from its tissue's.
 
@@ -69,7 +69,7 @@ class Sculptor:
         return replace(organ, rim_mm=u(0, 0.9), rim_signal=u(0.4, 1.2), edge_mm=0.12, kind=Kind.OTHER)
 
 
-def draw_body(u: Chance, contrast: Contrast, carotids: tuple[Carotid, ...]) -> Organ:
+def draw_body(u: RandomSource, contrast: Contrast, carotids: tuple[Carotid, ...]) -> Organ:
     """Its rim is the fat under the skin, and lies inside its outline."""
     widest = max(float(np.abs(carotid.main.centres_mm[:, 0]).max()) for carotid in carotids)
     neck, shoulders = max(u(48, 80), widest + 18) + u.sometimes(0.15, 0, 40), -u(35, 90)
@@ -80,7 +80,7 @@ def draw_body(u: Chance, contrast: Contrast, carotids: tuple[Carotid, ...]) -> O
     return replace(body, rim_mm=u(1, 10), rim_signal=contrast.fat if u.coin(0.8) else u(1, 4))
 
 
-def draw_landmarks(u: Chance, contrast: Contrast, carotids: tuple[Carotid, ...]) -> list[Organ]:
+def draw_landmarks(u: RandomSource, contrast: Contrast, carotids: tuple[Carotid, ...]) -> list[Organ]:
     """The organs that tell where the carotids should be. Some necks have faint ones: layout is a hint, not a rule."""
     make = Sculptor(u, contrast)
     organs = [*_muscles(make), *_glands_and_jaw(make), *spine(make), *airway(make), *head_and_chest(make, carotids)]

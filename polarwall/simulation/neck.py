@@ -8,7 +8,7 @@ import numpy as np
 from polarwall.core.geometry import Array, Grid
 from polarwall.simulation.canvas import Canvas, inside, voxel_centres_mm
 from polarwall.simulation.carotid import Carotid, draw_carotids
-from polarwall.simulation.chance import Chance, Field
+from polarwall.simulation.random_source import RandomSource, Field
 from polarwall.simulation.layout import draw_body, draw_landmarks
 from polarwall.simulation.neighbours import draw_neighbours
 from polarwall.simulation.organ import Organ
@@ -110,7 +110,7 @@ class Neck:
 
 
 def draw_neck(
-    u: Chance,
+    u: RandomSource,
     *,
     diseased: float = 0.7,
     bright_fat: float = 0.3,
@@ -139,13 +139,13 @@ def draw_neck(
     )
 
 
-def with_rarities(u: Chance, carotid: Carotid, diseased: bool, loop: float) -> Carotid:
+def with_rarities(u: RandomSource, carotid: Carotid, diseased: bool, loop: float) -> Carotid:
     if u.coin(0.04) and diseased:
         carotid = nearly_occluded(u, carotid)
     return coiled(u, carotid) if u.coin(loop) else carotid
 
 
-def draw_coil(u: Chance, carotids: tuple[Carotid, ...]) -> Coil:
+def draw_coil(u: RandomSource, carotids: tuple[Carotid, ...]) -> Coil:
     bifurcations = np.stack([carotid.main.centre_at(np.array(0.0)) for carotid in carotids])
     foremost = min(float(carotid.main.centre_at(np.arange(-80.0, 60))[:, 1].min()) for carotid in carotids)
     coil = Coil(

@@ -10,13 +10,13 @@ from polarwall.core.geometry import Array
 from polarwall.networks.shapes import Kind
 from polarwall.simulation import tube
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.layout import Sculptor, between
 from polarwall.simulation.organ import LEVELS_MM, Organ
 from polarwall.simulation.tissue import Contrast
 
 
-def draw_neighbours(u: Chance, contrast: Contrast, carotid: Carotid) -> Iterator[Organ]:
+def draw_neighbours(u: RandomSource, contrast: Contrast, carotid: Carotid) -> Iterator[Organ]:
     make, sign = Sculptor(u, contrast), 1 if carotid.side == Side.LEFT else -1
     x, y, _ = carotid.main.centre_at(LEVELS_MM).T
     if u.coin(0.7):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.layout import SIGNS, WHOLE_LENGTH, Sculptor, between, spine
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.neighbours import small_vessel
@@ -11,7 +11,7 @@ from polarwall.simulation.organ import LEVELS_MM, Organ
 from polarwall.simulation.tissue import draw_clutter, draw_filling
 
 
-def draw_other_body(u: Chance) -> Neck:
+def draw_other_body(u: RandomSource) -> Neck:
     neck = draw_neck(u, bright_fat=0.65, absent=1)
     make, trunk = Sculptor(u, neck.contrast), u.coin(0.7)
     size = (u(110, 190), u(80, 130)) if trunk else (u(40, 85), u(40, 85))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from polarwall.core.geometry import BACK, HEAD, LEFT, Array
-from polarwall.simulation.chance import Chance, rotation
+from polarwall.simulation.random_source import RandomSource, rotation
 from polarwall.simulation.scanner import Scanner
 
 Range = tuple[float, float]
@@ -49,7 +49,7 @@ OTHER_3D = Protocol((200, 256, 256), (0.3, 0.9), (0.5, 1.15))
 ROUTINE = Protocol((20, 256, 256), (0.4, 1.0), (0.55, 1.3), slice_mm=(3, 8))
 
 
-def draw_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
+def draw_scanner(u: RandomSource, protocol: Protocol) -> tuple[Scanner, Array]:
     """A scanner, and the spacing of its voxels towards the head, back and left."""
     pixel = round(u(*protocol.pixel_mm), 3)
     resolution = max(pixel, u(*protocol.resolution_mm))
@@ -68,13 +68,13 @@ def draw_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
     return scanner, np.array([thickness or pixel, pixel, pixel])
 
 
-def draw_clinical_scanner(u: Chance, protocol: Protocol) -> tuple[Scanner, Array]:
+def draw_clinical_scanner(u: RandomSource, protocol: Protocol) -> tuple[Scanner, Array]:
     """As `draw_scanner`, with the noise and the artefacts of a scan that a reader would accept."""
     scanner, spacing = draw_scanner(u, protocol)
     noise, gamma = u.log(*protocol.clinical_noise), float(np.exp(u(-0.1, 0.1)))
     return replace(scanner, noise=noise, gamma=gamma, ghost=scanner.ghost / 2, motion_mm=scanner.motion_mm / 2), spacing
 
 
-def draw_axes(u: Chance, tilt: float = 0.2) -> Array:
+def draw_axes(u: RandomSource, tilt: float = 0.2) -> Array:
     """[3, 3]: a scan's axes, up to `tilt` radians away from the neck's head, back and left."""
     return np.stack([HEAD, BACK, LEFT]) @ rotation([u(-tilt, tilt), u(-tilt, tilt) / 2, u(-tilt, tilt)]).T

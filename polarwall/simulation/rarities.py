@@ -9,14 +9,14 @@ from scipy.special import expit
 
 from polarwall.core.geometry import arc_length_mm
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance, bump
+from polarwall.simulation.random_source import RandomSource, bump
 from polarwall.simulation.tube import LEVELS_MM, STEP_MM
 
 LOOP_LEVELS_MM = 24.0
 LOOP_ATTEMPTS = 16
 
 
-def coiled(u: Chance, carotid: Carotid) -> Carotid:
+def coiled(u: RandomSource, carotid: Carotid) -> Carotid:
     """With one turn of a helix about a level axis, wherever that clears itself and the external artery."""
     main, external = carotid.main, carotid.external
     there = external.outer_mm.max(axis=1) > 0
@@ -42,7 +42,7 @@ def coiled(u: Chance, carotid: Carotid) -> Carotid:
     return carotid
 
 
-def nearly_occluded(u: Chance, carotid: Carotid) -> Carotid:
+def nearly_occluded(u: RandomSource, carotid: Carotid) -> Carotid:
     main, level = carotid.main, carotid.divider_mm + u(5, 14)
     collapse = u(0.3, 0.5) * expit((LEVELS_MM - level - 8) / 3)[:, None] * main.lumen_mm
     lumen = main.lumen_mm - collapse

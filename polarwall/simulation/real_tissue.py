@@ -8,7 +8,7 @@ from polarwall.core.geometry import Array, Grid
 from polarwall.core.resampling import sample
 from polarwall.core.scan import Scan
 from polarwall.simulation.canvas import Canvas
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.neck import Neck
 
 
@@ -31,7 +31,7 @@ def as_background(scan: Scan) -> Scan:
     return replace(scan, voxels=voxels / np.median(voxels[voxels > voxels.mean()]))
 
 
-def in_real_tissue(u: Chance, neck: Neck, background: Scan) -> Neck:
+def in_real_tissue(u: RandomSource, neck: Neck, background: Scan) -> Neck:
     """The background takes the place of the neck's muscles, glands and bones."""
     to_scan = np.diag([u(0.75, 1.1) * (1 if u.coin(0.5) else -1), u(0.75, 1.1), u(0.5, 1), 1])
     to_scan[:3, 3] = background.grid.middle_mm + np.array([u(-8, 8), u(-8, 12), u(-20, 20)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.resampling import along_axes
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.neck import Neck
 
 MARGIN_MM = 1.5
@@ -27,7 +27,7 @@ class Scanner:
     motion_mm: float = 0.0  # How far the neck moved along the ghosts' axis, half way through the scan.
     oversampling: float = 1.5  # Necks are painted this much finer than the scanner resolves, across the arteries.
 
-    def acquire(self, neck: Neck, grid: Grid, u: Chance) -> Array:
+    def acquire(self, neck: Neck, grid: Grid, u: RandomSource) -> Array:
         """The magnitude image on `grid`, float32. Any part of a scan can be acquired on its own."""
         voxels = [_centred(count, spacing) for count, spacing in zip(grid.shape, grid.spacing_mm, strict=True)]
         steps = [self._plane_step_mm, *(resolution / self.oversampling for resolution in self.resolution_mm[1:])]
@@ -77,7 +77,7 @@ class Scanner:
         weights = self._spread(axis, to_mm, _covering(to_mm, self.resolution_mm[axis], MARGIN_MM))
         return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
-    def _noise(self, filters: list[Array], u: Chance) -> Array:
+    def _noise(self, filters: list[Array], u: RandomSource) -> Array:
         white = u.generator.standard_normal([matrix.shape[1] for matrix in filters], np.float32)
         return along_axes(white, [self.noise * filters[0], *filters[1:]])
 

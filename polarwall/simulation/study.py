@@ -9,7 +9,7 @@ from polarwall.core.geometry import Array, Grid, arc_length_mm, plane_axes, ray_
 from polarwall.core.quality import Quality
 from polarwall.core.scan import Scan
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import STUDY_STREAM, Chance
+from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, Protocol, draw_axes, draw_clinical_scanner, draw_scanner
@@ -47,14 +47,14 @@ def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0, quality: s
     Every visit scans the same neck on the same scanner, in another pose and with other noise.
     """
     stream = (STUDY_STREAM, seed, case, *protocol.encode())
-    u = Chance(*stream)
+    u = RandomSource(*stream)
     neck, scanner, spacing = draw_subject(u, PROTOCOLS[protocol], Quality(quality))
-    study = scan_neck(neck, protocol, scanner, spacing, Chance(*stream, visit) if visit else u)
+    study = scan_neck(neck, protocol, scanner, spacing, RandomSource(*stream, visit) if visit else u)
     name = name_of(protocol, seed, case) + (f"-{visit}" if visit else "")
     return replace(study, name=name, coronal=protocol == "merge" and case % 2 == 0, quality=Quality(quality))
 
 
-def draw_subject(u: Chance, protocol: Protocol, quality: Quality) -> tuple[Neck, Scanner, Array]:
+def draw_subject(u: RandomSource, protocol: Protocol, quality: Quality) -> tuple[Neck, Scanner, Array]:
     """A neck, a scanner, and the spacing of its voxels."""
     if quality == Quality.WIDE:
         return draw_neck(u, loop=LOOP_CHANCE), *draw_scanner(u, protocol)
@@ -62,7 +62,7 @@ def draw_subject(u: Chance, protocol: Protocol, quality: Quality) -> tuple[Neck,
     return neck, *draw_clinical_scanner(u, protocol)
 
 
-def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u: Chance) -> Study:
+def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u: RandomSource) -> Study:
     """`u` draws the pose and the noise."""
     axes = draw_axes(u, PROTOCOL_TILT)
     middle = np.array([u(-8, 8), u(-10, 15), u(-8, 8) if scanner.excites_slices else u(-20, 10)])

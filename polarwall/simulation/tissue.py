@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarwall.simulation.canvas import Canvas
-from polarwall.simulation.chance import Chance, Field
+from polarwall.simulation.random_source import RandomSource, Field
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Contrast:
         return self.blood > 1
 
 
-def draw_contrast(u: Chance, bright_blood: bool, bright_fat: bool) -> Contrast:
+def draw_contrast(u: RandomSource, bright_blood: bool, bright_fat: bool) -> Contrast:
     muscle = u.log(0.2, 2.0) if u.coin(0.2) else u(0.25, 1.1)
     blood = u(1.3, 4) if bright_blood else u(0, 1) ** 1.4 * min(0.3, 0.8 * muscle)
     return Contrast(
@@ -82,7 +82,7 @@ class Grain:
         np.multiply(canvas.image, np.exp(self.strength * self.field.on(canvas.grid)), out=canvas.image)
 
 
-def draw_filling(u: Chance, contrast: Contrast) -> list[Sheets | Blobs]:
+def draw_filling(u: RandomSource, contrast: Contrast) -> list[Sheets | Blobs]:
     """What lies beneath the organs."""
     sheets = [
         Sheets(u.field(scale_mm, 2, 5), scale_mm, u(0, 0.9), contrast.fat, u(0.2, 1))
@@ -92,7 +92,7 @@ def draw_filling(u: Chance, contrast: Contrast) -> list[Sheets | Blobs]:
     return [*sheets, *_draw_blobs(u, {4.0: 0.4, 3.0: 0.9}, 0.5)]
 
 
-def draw_clutter(u: Chance) -> list[Blobs | Grain]:
+def draw_clutter(u: RandomSource) -> list[Blobs | Grain]:
     """What lies over them."""
     busy = min(1, u(0.15, 1.4))
     blobs = _draw_blobs(u, {2.0: 1.3, 1.2: 1.5, 0.8: 1.7}, 0.55 * busy)
@@ -100,7 +100,7 @@ def draw_clutter(u: Chance) -> list[Blobs | Grain]:
     return [*blobs, Grain(fibres, busy * u(0, 0.25)), Grain(mottle, busy * u(0, 0.2))]
 
 
-def _draw_blobs(u: Chance, thresholds: dict[float, float], probability: float) -> list[Blobs]:
+def _draw_blobs(u: RandomSource, thresholds: dict[float, float], probability: float) -> list[Blobs]:
     return [
         Blobs(
             field=u.field(scale_mm, 3, 6),

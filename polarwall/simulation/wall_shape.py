@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarwall.core.geometry import Array
-from polarwall.simulation.chance import Chance, bump
+from polarwall.simulation.random_source import RandomSource, bump
 from polarwall.simulation.tube import ANGLES, LEVELS_MM
 
 THINNEST_WALL_MM = 0.6
@@ -20,7 +20,7 @@ class Plaque:
     facing: float  # Radians from the left, through the back.
 
 
-def draw_plaques(u: Chance, divider_mm: float, count: int) -> list[Plaque]:
+def draw_plaques(u: RandomSource, divider_mm: float, count: int) -> list[Plaque]:
     plaques = []
     for _ in range(count):
         thickness = 0.3 + 6.5 * u(0, 1) ** 1.5
@@ -30,7 +30,7 @@ def draw_plaques(u: Chance, divider_mm: float, count: int) -> list[Plaque]:
     return plaques
 
 
-def draw_radii(u: Chance, radius_mm: Array, wall_mm: Array, plaques: list[Plaque]) -> tuple[Array, Array, Array]:
+def draw_radii(u: RandomSource, radius_mm: Array, wall_mm: Array, plaques: list[Plaque]) -> tuple[Array, Array, Array]:
     """How plaque moves the lumen [level, 2], and the lumen and outer radii about its new centre [level, angle]."""
     radius = radius_mm * (1 + u(0, 0.08) * u.wander(LEVELS_MM, 8))
     narrowest = u(0.7, 1.2) if u.coin(0.15) else 1.2
@@ -60,11 +60,11 @@ def _cosines(harmonic: int, facing: Array) -> Array:
     return np.stack([np.cos(harmonic * facing), np.sin(harmonic * facing)], axis=1) @ waves
 
 
-def _draw_turning(u: Chance) -> Array:
+def _draw_turning(u: RandomSource) -> Array:
     return u(0, 2 * np.pi) + u(0, 1.2) * u.wander(LEVELS_MM, 15)
 
 
-def _draw_outline(u: Chance, radius_mm: Array, plaque_mm: Array) -> Array:
+def _draw_outline(u: RandomSource, radius_mm: Array, plaque_mm: Array) -> Array:
     """An ellipse, flatter beside plaque, with a few waves on it."""
     elongation = 1 + u(0, 0.3) * (0.7 + 0.3 * u.wander(LEVELS_MM, 12)) + u.sometimes(0.5, 0, 0.25) * plaque_mm
     elongation += u.sometimes(0.25, 0, 1) * bump(LEVELS_MM, u(-25, 25), u(6, 15))
@@ -76,7 +76,7 @@ def _draw_outline(u: Chance, radius_mm: Array, plaque_mm: Array) -> Array:
     return outline
 
 
-def _draw_ulcer(u: Chance, plaque_mm: Array) -> Array:
+def _draw_ulcer(u: RandomSource, plaque_mm: Array) -> Array:
     level, angle = np.unravel_index(plaque_mm.argmax(), plaque_mm.shape)
     around = np.exp((np.cos(ANGLES - ANGLES[angle] - u(-0.6, 0.6)) - 1) / u(0.25, 0.5) ** 2)
     along = bump(LEVELS_MM, LEVELS_MM[level] + u(-3, 3), u(1, 2.5))

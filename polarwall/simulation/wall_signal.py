@@ -7,7 +7,7 @@ import numpy as np
 from polarwall.core.geometry import Array, Grid
 from polarwall.simulation.canvas import SHARPEST_EDGE_MM, Canvas, inside
 from polarwall.simulation.carotid import FADE_MM, Carotid
-from polarwall.simulation.chance import Chance, Field, bump
+from polarwall.simulation.random_source import RandomSource, Field, bump
 from polarwall.simulation.tissue import Contrast
 from polarwall.simulation.tube import LEVELS_MM
 
@@ -115,7 +115,7 @@ def surroundings(canvas: Canvas, carotid: Carotid) -> Canvas | None:
     return canvas.near(centres[near], float(radii[near].max()) + HALO_REACH_MM) if near.any() else None
 
 
-def draw_wall_signal(u: Chance, contrast: Contrast) -> WallSignal:
+def draw_wall_signal(u: RandomSource, contrast: Contrast) -> WallSignal:
     def patches(probability: float, field: Field, threshold: float, signal: float) -> Patches | None:
         return Patches(field, threshold, signal) if u.coin(probability) else None
 

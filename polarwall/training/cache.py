@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 
 from polarwall.core.geometry import Array
-from polarwall.simulation.chance import TRAINING_STREAM, Chance
+from polarwall.simulation.random_source import TRAINING_STREAM, RandomSource
 from polarwall.training.convention import redrawn
 
 LOOK_EVERY_S = 3.0
@@ -25,7 +25,7 @@ class SimulatedCache:
     """`necks` necks, each turned into records by `make`, in shards that appear whole or not at all."""
 
     def __init__(
-        self, folder: str, make: Callable[[Chance], Array], necks: int, seed: int, shard_necks: int = 64
+        self, folder: str, make: Callable[[RandomSource], Array], necks: int, seed: int, shard_necks: int = 64
     ) -> None:
         self.folder, self.make = Path(folder) / f"{make.__name__}-{seed}", make
         self.stream = (TRAINING_STREAM, seed, *make.__name__.encode())
@@ -99,7 +99,7 @@ class Mixture:
 
 
 def held_out(
-    labelled_dir: str | None, folder: str, make: Callable[[Chance], Array], necks: int, seed: int
+    labelled_dir: str | None, folder: str, make: Callable[[RandomSource], Array], necks: int, seed: int
 ) -> LabelledCache | SimulatedCache:
     """Examples that are not trained on: those that `polarwall train` kept back, or else necks of the next seed."""
     if labelled_dir is not None:
@@ -122,8 +122,8 @@ def _give_way() -> None:
         os.nice(10)
 
 
-def write_shard(make: Callable[[Chance], Array], stream: tuple[int, ...], path: Path, necks: range) -> None:
-    save_whole(path, partial(np.save, arr=np.concatenate([make(Chance(*stream, neck)) for neck in necks])))
+def write_shard(make: Callable[[RandomSource], Array], stream: tuple[int, ...], path: Path, necks: range) -> None:
+    save_whole(path, partial(np.save, arr=np.concatenate([make(RandomSource(*stream, neck)) for neck in necks])))
 
 
 def save_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:

@@ -13,7 +13,7 @@ from polarwall.segmentation.patches import VIEWS, patches_along
 from polarwall.segmentation.planes import planes_along, smoothed
 from polarwall.settings import Plane
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.neck import Neck
 from polarwall.simulation.other_bodies import draw_other_body
@@ -58,7 +58,7 @@ SECTION = np.dtype(
 )
 
 
-def slab(u: Chance) -> Array:
+def slab(u: RandomSource) -> Array:
     at_loop = u.coin(LOOP_SHARE)
     neck, scanner, spacing = draw_subject(
         u,
@@ -96,7 +96,7 @@ def draw_slice(record: Array, generator: np.random.Generator) -> int:
     return int(generator.integers(SLAB_SLICES))
 
 
-def scanned_stack(u: Chance, neck: Neck, scanner: Scanner, spacing_mm: Array, place: Grid) -> Scan:
+def scanned_stack(u: RandomSource, neck: Neck, scanner: Scanner, spacing_mm: Array, place: Grid) -> Scan:
     """An axial stack with the middle, the axes and the shape of `place`, for far less than a whole scan costs."""
     scanner, spacing_mm = _only_what_the_stack_keeps(scanner, spacing_mm)
     size_mm = np.multiply(place.shape, [spacing_mm[0] if scanner.excites_slices else 2, STACK_PIXEL_MM, STACK_PIXEL_MM])
@@ -136,7 +136,7 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
     record["names"][slices, slot] = np.where(starts[slices, 2] > carotid.apex_mm, branch, NAMES.index(Name.CCA))
 
 
-def sections(u: Chance) -> Array:
+def sections(u: RandomSource) -> Array:
     """A few sections of one stretch of artery, each in one of the views that analysis takes."""
     neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.8)
     carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.17), draw_axes(u)
@@ -176,7 +176,7 @@ def _grid_around(points_mm: Array, axes: Array, spacing_mm: Array, slices: int |
     return Grid.around((along_axes.min(axis=0) + along_axes.max(axis=0)) / 2 @ axes, axes, spacing_mm, shape)
 
 
-def _draw_level(u: Chance, tube: Tube, divider_mm: float, low: float, high: float) -> float:
+def _draw_level(u: RandomSource, tube: Tube, divider_mm: float, low: float, high: float) -> float:
     """Plaques and bifurcations are a small part of an artery's length, but most of what there is to learn."""
     if u.coin(0.5):
         return float(LEVELS_MM[(tube.outer_mm - tube.lumen_mm).max(axis=1).argmax()]) + u(-3, 3)

@@ -8,7 +8,7 @@ from pathlib import Path
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.reading import read
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.protocols import (
@@ -30,13 +30,13 @@ ANY_CONTRAST_SHARE = 0.15  # Of the clinical anatomies: those with the contrast 
 REAL_TISSUE_SHARE = 0.12
 
 
-def draw_protocol(u: Chance, routine: float) -> Protocol:
+def draw_protocol(u: RandomSource, routine: float) -> Protocol:
     protocols = [PROTOCOLS["2d"]] * 4 + [PROTOCOLS["merge"], PROTOCOLS["space"]] * 2 + [OTHER_2D, OTHER_3D]
     return ROUTINE if u.coin(routine) else protocols[u.count(0, len(protocols) - 1)]
 
 
 def draw_subject(
-    u: Chance,
+    u: RandomSource,
     protocol: Protocol,
     *,
     diseased: float = 0.7,

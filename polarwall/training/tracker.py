@@ -19,7 +19,7 @@ from polarwall.localisation.lumens import Lumens
 from polarwall.networks.engine import Networks, load_networks
 from polarwall.networks.evidence import Evidence, Features, Logistic
 from polarwall.networks.shapes import CAROTID, Kind
-from polarwall.simulation.chance import TRAINING_STREAM, Chance
+from polarwall.simulation.random_source import TRAINING_STREAM, RandomSource
 from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import draw_axes
@@ -54,7 +54,7 @@ class Subject:
         return kinds, np.where(kinds == Kind.TISSUE, -lumens.numbers, self.vessels[voxels])
 
 
-def simulate_subject(u: Chance) -> Subject:
+def simulate_subject(u: RandomSource) -> Subject:
     protocol = draw_protocol(u, routine=0.12)
     neck, scanner, spacing = draw_subject(u, protocol, occluded=0.1, absent=0.12, loop=0.08, one_sided=0.2)
     slices = u.count(10, 18) if scanner.excites_slices else u.count(20, 60)
@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--necks", type=int, default=300)
     options = parser.parse_args()
-    subjects = [simulate_subject(Chance(TRAINING_STREAM, *b"tracker", neck)) for neck in range(options.necks)]
+    subjects = [simulate_subject(RandomSource(TRAINING_STREAM, *b"tracker", neck)) for neck in range(options.necks)]
     fit_evidence(subjects, load_networks(options.bundle)).save(options.bundle)
 
 

@@ -15,7 +15,7 @@ from polarwall.core.artery import Artery, Name, Reason, Section, Side, Verdict
 from polarwall.core.geometry import HEAD, plane_axes, ray_directions
 from polarwall.core.scan import Source
 from polarwall.settings import Plane
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.growth import thickened
 from polarwall.simulation.neck import draw_neck
 
@@ -95,7 +95,7 @@ def test_a_thickening_is_found_from_the_images_and_a_rescan_is_quiet(tmp_path):
 
 
 def test_simulated_growth_thickens_only_its_own_stretch():
-    neck = draw_neck(Chance(1))
+    neck = draw_neck(RandomSource(1))
     later = thickened(neck, Side.LEFT, position_mm=-20, length_mm=10, by_mm=0.3)
     for old, new in zip(neck.carotids, later.carotids, strict=True):
         centres = old.main.centre_at(old.apex_mm + np.array([-35.0, -19, -5]))

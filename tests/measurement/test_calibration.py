@@ -21,7 +21,7 @@ from polarwall.measurement.measures import measure
 from polarwall.networks.bundles import shipped_bundle
 from polarwall.networks.engine import load_networks
 from polarwall.networks.shapes import RAYS
-from polarwall.segmentation.confidence import Seen, judge
+from polarwall.segmentation.confidence import SectionEvidence, flag_sections
 from polarwall.segmentation.rays import Rays
 from polarwall.settings import Settings
 
@@ -173,7 +173,7 @@ def judged(outer_mm, noise=0.1, apart_mm=1.0):
     sections = [ring(3, outer - 3, index * apart_mm) for index, outer in enumerate(outer_mm)]
     scan = straight_tube((2, 0.5, 0.5))[0]
     line = Centreline(Side.LEFT, np.array([each.centre_mm for each in sections]), (Name.CCA,) * count, np.ones(count))
-    return judge(sections, Seen(patches, rays, line), scan, load_networks(), Settings())
+    return flag_sections(sections, SectionEvidence(patches, rays, line), scan, load_networks(), Settings())
 
 
 @pytest.mark.parametrize("noise", [0.05, 0.3])

@@ -6,7 +6,7 @@ from necks import UPRIGHT
 
 from polarwall.core.geometry import Grid
 from polarwall.networks.shapes import OPEN_CAROTID, Kind
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.carotid import Variants
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.lumens import true_lumens
@@ -16,7 +16,7 @@ from polarwall.simulation.study import simulate
 
 
 def neck_of(seed, **chances):
-    chance = Chance(seed)
+    chance = RandomSource(seed)
     return draw_clinical_neck(chance, draw_clinical_contrast(chance, PROTOCOLS["2d"]), **chances)
 
 
@@ -25,7 +25,7 @@ def slab(level_mm=5):
 
 
 def test_each_hard_anatomy_is_on_a_tenth_of_sides():
-    shares = np.mean([[*vars(Variants.draw(Chance(seed))).values()] for seed in range(1000)], axis=0)
+    shares = np.mean([[*vars(Variants.draw(RandomSource(seed))).values()] for seed in range(1000)], axis=0)
     assert shares.min() > 0.1
 
 
@@ -60,7 +60,7 @@ def test_a_one_sided_protocol_blacks_out_the_other_side(seed):
 
 
 def test_a_body_with_no_neck_has_no_carotid():
-    depths, kinds, _ = true_lumens(draw_other_body(Chance(0)), slab())
+    depths, kinds, _ = true_lumens(draw_other_body(RandomSource(0)), slab())
     assert not np.isin(kinds[depths > 0], OPEN_CAROTID).any()
 
 

@@ -13,7 +13,7 @@ from polarwall.core.artery import Side
 from polarwall.core.geometry import HEAD, Grid, plane_axes, ray_directions
 from polarwall.measurement.contours import area_mm2
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.files import write_study
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
@@ -47,7 +47,7 @@ def test_shared_wall_goes_to_the_nearer_lumen():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_block_of_a_neck_is_the_same_painted_alone(seed):
-    chance = Chance(seed)
+    chance = RandomSource(seed)
     neck = draw_neck(chance)
     grid = Grid.around((20, -10, 5), draw_axes(chance), (1.5, 0.5, 0.6), (9, 90, 110))
     alone = neck.signal(grid.part((3, 20, 30), (4, 50, 60)))
@@ -73,7 +73,7 @@ def test_the_image_is_dark_inside_the_true_lumen_and_bright_in_the_true_wall(see
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_air_has_rayleigh_noise_of_the_stated_strength(protocol):
-    chance = Chance(3)
+    chance = RandomSource(3)
     neck, (scanner, spacing) = draw_neck(chance), draw_scanner(chance, PROTOCOLS[protocol])
     air = Grid.around((400, 0, 0), UPRIGHT, spacing, (12, 120, 100))
     image = replace(scanner, noise=0.2, gamma=1).acquire(neck, air, chance)

@@ -14,7 +14,7 @@ from polarwall import InputError, NoArteryError, analyze, read
 from polarwall.core.artery import Reason
 from polarwall.core.geometry import axes_along, plane_axes, unit
 from polarwall.measurement.measures import measure
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.rarities import coiled
 from polarwall.simulation.tube import LEVELS_MM
 
@@ -62,7 +62,7 @@ def test_no_wall_belongs_to_both_branches(seed):
 
 def test_a_loop_is_followed_all_the_way_round():
     def with_loops(neck):
-        return edited(lambda carotid: coiled(Chance(1), replace(carotid, span_mm=(-100, 95))))(neck)
+        return edited(lambda carotid: coiled(RandomSource(1), replace(carotid, span_mm=(-100, 95))))(neck)
 
     scan, neck = clear_neck(2, *CUBES, (230, 140, 190), edit=with_loops)
     analysis = analyze(scan)

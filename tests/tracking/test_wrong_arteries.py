@@ -12,7 +12,7 @@ from polarwall import InputError, NoArteryError, Scan, analyze, read
 from polarwall.core.artery import End, State
 from polarwall.core.geometry import Grid
 from polarwall.outputs.saved import read_results
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner
 
@@ -80,7 +80,7 @@ def test_one_side_under_a_saturation_band_is_whole_and_on_its_own_side_even_in_a
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_body_with_no_neck_has_no_carotid(seed):
-    chance = Chance(seed)
+    chance = RandomSource(seed)
     body, (scanner, _) = draw_other_body(chance), draw_clinical_scanner(chance, PROTOCOLS["2d"])
     grid = Grid.around((0, -10, 0), draw_axes(chance), (2, 0.6, 0.65), (16, 200, 220))
     with pytest.raises((NoArteryError, InputError)):

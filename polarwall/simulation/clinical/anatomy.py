@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from polarwall.core.geometry import Array
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.carotid import COURSE_KNOTS_MM, Build
 from polarwall.simulation.layout import SIGNS, Course, Sculptor, between
 from polarwall.simulation.organ import LEVELS_MM, Organ
@@ -120,7 +120,7 @@ def _slim(half_widths_mm: Array) -> Array:
     return np.minimum(half_widths_mm, 1.12 * half_widths_mm.min())
 
 
-def draw_marbling(u: Chance, fat: float) -> Iterator[Sheets | Grain]:
+def draw_marbling(u: RandomSource, fat: float) -> Iterator[Sheets | Grain]:
     """Faint streaks of fat, and the fibres, that all muscle has."""
     for scale_mm in (6.0, 3.0):
         yield Sheets(u.field(scale_mm, 3, 6), scale_mm, u(-0.6, 0.3), fat, u(0.1, 0.9))

@@ -7,7 +7,7 @@ import numpy as np
 from polarwall.core.artery import Side
 from polarwall.core.geometry import Array
 from polarwall.simulation.carotid import Carotid, draw_external, draw_kinks, through
-from polarwall.simulation.chance import Chance, bump
+from polarwall.simulation.random_source import RandomSource, bump
 from polarwall.simulation.tube import LEVELS_MM, Tube
 from polarwall.simulation.wall_shape import Plaque, draw_plaques, draw_radii
 
@@ -26,7 +26,7 @@ class Variants:
     crescent: bool  # The jugular wraps round the artery.
 
     @staticmethod
-    def draw(u: Chance) -> "Variants":
+    def draw(u: RandomSource) -> "Variants":
         return Variants(*(u.coin(VARIANT_CHANCE) for _ in range(5)))
 
 
@@ -41,7 +41,7 @@ class Build:
     tortuous: bool
 
     @staticmethod
-    def draw(u: Chance) -> "Build":
+    def draw(u: RandomSource) -> "Build":
         lateral, back = u(22, 36), u(-20, -5)
         return Build(
             lateral_mm=np.array([u(13, 24), lateral - u(0, 6), lateral, lateral + u(-4, 3), u(22, 30)]),
@@ -52,7 +52,7 @@ class Build:
         )
 
 
-def draw_carotid(u: Chance, side: Side, build: Build, variants: Variants, diseased: bool, occluded: bool) -> Carotid:
+def draw_carotid(u: RandomSource, side: Side, build: Build, variants: Variants, diseased: bool, occluded: bool) -> Carotid:
     divider = u(-8, 8)
     height = LEVELS_MM - divider
     outward = np.array([1 if side == Side.LEFT else -1, 1])
@@ -81,7 +81,7 @@ def draw_carotid(u: Chance, side: Side, build: Build, variants: Variants, diseas
     return Carotid(side, main, external, divider, span, top, divider + u(-1, 11) if occluded else np.inf)
 
 
-def _draw_course(u: Chance, height: Array, build: Build, retropharyngeal: bool) -> Array:
+def _draw_course(u: RandomSource, height: Array, build: Build, retropharyngeal: bool) -> Array:
     """[level, 2], on the left side."""
     x, y = (
         through(height, COURSE_KNOTS_MM, values + u(-3, 3), 10) + u(0, 2.5) * u.wander(height, 14)
@@ -93,7 +93,7 @@ def _draw_course(u: Chance, height: Array, build: Build, retropharyngeal: bool) 
     return np.stack([x, y], axis=1)
 
 
-def _draw_parting(u: Chance, height: Array, radii_mm: float, variants: Variants) -> tuple[Array, float]:
+def _draw_parting(u: RandomSource, height: Array, radii_mm: float, variants: Variants) -> tuple[Array, float]:
     """[level, 2] from the internal to the external artery on the left side, and the height at which they part."""
     if variants.level_fork:
         start, at_divider = -u(5, 8), min(radii_mm * u(1.2, 1.6), 12)

@@ -6,7 +6,7 @@ import numpy as np
 
 from polarwall.core.artery import Side
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.anatomy import draw_marbling, draw_skin, glands_and_jaw, muscles_and_fat
 from polarwall.simulation.clinical.carotid import Build, Variants, draw_carotid
 from polarwall.simulation.clinical.neighbours import draw_branches, draw_neighbours
@@ -19,7 +19,7 @@ from polarwall.simulation.wall_signal import Patches, WallSignal, draw_wall_sign
 SIGNAL_SPREAD = 0.06  # One muscle is much like the next.
 
 
-def draw_clinical_contrast(u: Chance, protocol: Protocol) -> Contrast:
+def draw_clinical_contrast(u: RandomSource, protocol: Protocol) -> Contrast:
     """T1 with the fat suppressed: muscle is almost as bright as the wall, and glands and nodes are brighter."""
     muscle, blood = u(*protocol.clinical_muscle), u(0.02, 0.12)
     return Contrast(
@@ -34,7 +34,7 @@ def draw_clinical_contrast(u: Chance, protocol: Protocol) -> Contrast:
 
 
 def draw_clinical_neck(
-    u: Chance,
+    u: RandomSource,
     contrast: Contrast,
     *,
     diseased: float = 0.7,
@@ -87,13 +87,13 @@ def draw_clinical_neck(
     )
 
 
-def _draw_band(u: Chance, carotid: Carotid) -> SagittalBand:
+def _draw_band(u: RandomSource, carotid: Carotid) -> SagittalBand:
     outward, levels = 1 if carotid.side == Side.LEFT else -1, np.arange(-70.0, 60)
     innermost = min((outward * tube.centre_at(levels)[:, 0]).min() for tube in (carotid.main, carotid.external))
     return SagittalBand(outward * (innermost - u(5, 16)), outward, u(0.4, 1.8), u(0.93, 1))
 
 
-def _draw_wall(u: Chance, contrast: Contrast, variants: Variants) -> WallSignal:
+def _draw_wall(u: RandomSource, contrast: Contrast, variants: Variants) -> WallSignal:
     """Plaque is often as dull as muscle, and crossed by calcium. Blood is mostly black."""
     wall = draw_wall_signal(u, contrast)
     dull = Patches(u.field(2.5), u(-2, 0), contrast.muscle * u(0.7, 1.1))

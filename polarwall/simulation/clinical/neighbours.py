@@ -12,7 +12,7 @@ from polarwall.core.geometry import Array
 from polarwall.networks.shapes import Kind
 from polarwall.simulation import tube
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.chance import Chance
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.carotid import Variants
 from polarwall.simulation.layout import Sculptor, between
 from polarwall.simulation.neighbours import small_vessel
@@ -54,7 +54,7 @@ def draw_neighbours(make: Sculptor, carotid: Carotid, variants: Variants) -> Ite
         yield jugular
 
 
-def draw_branches(u: Chance, blood: float, carotid: Carotid) -> Iterator[Vessel]:
+def draw_branches(u: RandomSource, blood: float, carotid: Carotid) -> Iterator[Vessel]:
     """Those that clear the internal carotid."""
     internal = KDTree(carotid.main.centre_at(tube.LEVELS_MM))
     for heights_mm, radii_mm, steps_mm in BRANCHES.values():
@@ -123,7 +123,7 @@ def _jugular(make: Sculptor, carotid: Carotid, variants: Variants) -> Organ:
     )
 
 
-def _tributary(u: Chance, jugular: Organ, carotid: Carotid) -> Vessel:
+def _tributary(u: RandomSource, jugular: Organ, carotid: Carotid) -> Vessel:
     """The facial or the retromandibular vein, which passes outside the fork to join the jugular, as a branch would."""
     level = carotid.divider_mm + u(-22, 15)
     mouth = [*(np.interp(level, LEVELS_MM, course) for course in jugular.outline[:2]), level]

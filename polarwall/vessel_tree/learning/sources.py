@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from polarwall.core.errors import InputError
-from polarwall.simulation.chance import TRAINING_STREAM
+from polarwall.simulation.random_source import TRAINING_STREAM
 from polarwall.vessel_tree.learning.examples import Example
 from polarwall.vessel_tree.learning.labelled import labelled_examples
 from polarwall.vessel_tree.learning.targets import targets_of

@@ -35,7 +35,7 @@ def _phasors(angles: Array) -> Array:
     return np.stack([np.cos(angles), np.sin(angles)], axis=-1).view(np.complex64)[..., 0]
 
 
-class Chance:
+class RandomSource:
     """A seeded source of everything that is random."""
 
     def __init__(self, *seed: int) -> None:
@@ -44,9 +44,9 @@ class Chance:
     def __call__(self, low: float, high: float) -> float:
         return low + (high - low) * self.generator.random()
 
-    def aside(self) -> "Chance":
+    def aside(self) -> "RandomSource":
         """Another source, which leaves this one's numbers as they would have been."""
-        return Chance(*self.generator.spawn(1)[0].integers(2**32, size=4))
+        return RandomSource(*self.generator.spawn(1)[0].integers(2**32, size=4))
 
     def log(self, low: float, high: float) -> float:
         return float(low * (high / low) ** self(0, 1))
