@@ -13,9 +13,9 @@ import polarwall
 from polarwall.comparison.changes import compare_arteries
 from polarwall.core.artery import Name
 from polarwall.core.quality import Quality
-from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.growth import thickened
 from polarwall.simulation.protocols import PROTOCOLS
+from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.study import draw_subject, scan_neck
 
 TEST_SEED = 2020
@@ -33,7 +33,9 @@ def visits(protocol, seed, case):
     apex_mm = next(carotid.apex_mm for carotid in neck.carotids if carotid.side == side)
     position_mm = u(-MIDDLE_WITHIN_MM, MIDDLE_WITHIN_MM) - apex_mm
     necks = (neck, neck, thickened(neck, side, position_mm, GROWTH_LENGTH_MM, GROWTH_MM))
-    scans = [scan_neck(each, protocol, scanner, spacing, RandomSource(*stream, at + 1)).scan for at, each in enumerate(necks)]
+    scans = [
+        scan_neck(each, protocol, scanner, spacing, RandomSource(*stream, at + 1)).scan for at, each in enumerate(necks)
+    ]
     return scans, side, position_mm
 
 

@@ -16,9 +16,9 @@ from polarwall.core.resampling import sample
 from polarwall.core.scan import FileFormat, Scan, Source
 from polarwall.networks.engine import load_networks
 from polarwall.pipeline import follow, locate, prepare
-from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_clinical_scanner
+from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.study import scan_neck, simulate
 from polarwall.tracking.following import follow_lumen
 

@@ -9,10 +9,10 @@ from scipy.ndimage import gaussian_filter
 
 from polarwall import Scan
 from polarwall.core.geometry import BACK, HEAD, LEFT, Grid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner, draw_scanner
+from polarwall.simulation.random_source import RandomSource
 
 UPRIGHT = np.stack([HEAD, BACK, LEFT])
 

@@ -17,8 +17,8 @@ from polarwall.core.resampling import sample
 from polarwall.evaluation.scored import mean_scores
 from polarwall.measurement.measures import measure
 from polarwall.settings import Plane
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.protocols import PROTOCOLS
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.study import draw_subject, scan_neck, simulate
 from polarwall.simulation.tube import LEVELS_MM
 

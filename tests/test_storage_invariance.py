@@ -9,9 +9,9 @@ from studies import SHARED, needs_shared, store_somehow
 from polarwall import Scan, analyze, read
 from polarwall.core.geometry import Grid
 from polarwall.measurement.measures import measure
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
+from polarwall.simulation.random_source import RandomSource
 
 
 def simulated(protocol, spacing_mm, shape):

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from polarwall.networks.evidence import EVIDENCE_FILE
+from polarwall.networks.shapes import NEAR_CONTEXT
 
 NETWORKS = ("detector", "distance", "triplet", "polar")
 DEFINITIONS = Path("configs", "networks.yaml")
@@ -45,4 +46,7 @@ def definition_key(name: str) -> str:
 def definitions_of(bundle: Path) -> dict[str, Any]:
     """The config of each network, under its `definition_key`."""
     own, finders = (yaml.safe_load((each / DEFINITIONS).read_bytes()) for each in (bundle, finders_of(bundle)))
-    return finders | {"network_def": own["polar_def" if is_first_format(bundle) else "network_def"]}
+    polar = own["polar_def" if is_first_format(bundle) else "network_def"]
+    if is_first_format(bundle) and polar["_target_"] == "polarwall.networks.polar.Polar":
+        polar = polar | {"context": NEAR_CONTEXT}
+    return finders | {"network_def": polar}

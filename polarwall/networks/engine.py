@@ -20,9 +20,10 @@ from polarwall.measurement.calibration import CALIBRATION_FILE, parse_calibratio
 from polarwall.measurement.weights import Weights
 from polarwall.networks.bundles import NETWORKS, finders_of, shipped_bundle, weights_path
 from polarwall.networks.evidence import EVIDENCE_FILE, Evidence
+from polarwall.networks.shapes import PATCH_CONTEXT
 from polarwall.settings import Device
 
-VALUES_AT_ONCE = 120_000  # Of input. Larger batches fall out of the processor's cache.
+VALUES_AT_ONCE = 200_000  # Of input. Larger batches fall out of the processor's cache.
 
 Network = Callable[..., Array]
 
@@ -78,7 +79,14 @@ def _load_onnx(models: tuple[tuple[Path, int], ...]) -> Networks:
     rotations = tuple(json.loads(facts["rotations"]))
     sources = tuple(each.get_modelmeta().custom_metadata_map.get("exported_from") for each in sessions)
     detector, distance, triplet, polar = map(runner_of, sessions)
+    polar = _with_context(polar, sessions[-1].get_inputs()[0].shape[1])
     return Networks(detector, distance, triplet, polar, rotations, weights, evidence, sources)
+
+
+def _with_context(polar: Network, planes: int) -> Network:
+    """An export takes as many planes as it was made for: three, if version 0.1.0 made it."""
+    first = (PATCH_CONTEXT - planes) // 2
+    return lambda patches, poses: polar(patches[:, first : first + planes], poses)
 
 
 def open_session(path: Path, model: bytes) -> onnxruntime.InferenceSession:

@@ -8,7 +8,7 @@ import torch
 from monai.networks import nets
 from torch import Tensor, nn
 
-from polarwall.networks.polar import sample_at, standardised, to_polar
+from polarwall.networks.polar import nearest_planes, sample_at, standardised, to_polar
 from polarwall.networks.shapes import PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM, SAMPLES, TARGET_SD_MM
 from polarwall.networks.unet import Block
 
@@ -33,8 +33,8 @@ def _to_square(image: Tensor, pose: Tensor, pixels: int) -> Tensor:
 
 
 def _subdued(image: Tensor) -> Tensor:
-    """At any gain, and with bright fat subdued as for `Polar`."""
-    image = image.clamp(min=0)
+    """The slices of the paper, at any gain, and with bright fat subdued as for `Polar`."""
+    image = nearest_planes(image, PAPER_SLICES).clamp(min=0)
     return torch.log1p(image / (image.mean((1, 2, 3), keepdim=True) + 1e-12))
 
 

@@ -32,9 +32,15 @@ def to_polar(image: Tensor, pose: Tensor, rays: int = shapes.RAYS, samples: int 
     return sample_at(image, pose[:, None, None, :2] + offsets)
 
 
+def nearest_planes(image: Tensor, count: int = shapes.NEAR_CONTEXT) -> Tensor:
+    """[patch, count, ...]: the middle of the context."""
+    return image.narrow(1, (image.shape[1] - count) // 2, count)
+
+
 def standardised(image: Tensor) -> Tensor:
-    centred = image - image.mean((1, 2, 3), keepdim=True)
-    return centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
+    """By the nearest planes, since further ones may lie beyond the scan."""
+    centred = image - nearest_planes(image).mean((1, 2, 3), keepdim=True)
+    return centred / (nearest_planes(centred).square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
 
 
 def mean_and_sd_mm(logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,15 +52,17 @@ def mean_and_sd_mm(logits: Tensor) -> tuple[Tensor, Tensor]:
 class Polar(nn.Module):
     """Wraps around in angle, and gives each ray a distribution over radius for each boundary."""
 
-    def __init__(self, widths: Sequence[int] = (16, 32, 64, 96, 128)) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 32, 64, 96, 128), context: int = shapes.PATCH_CONTEXT) -> None:
         super().__init__()
-        self.unet = UNet(shapes.PATCH_CONTEXT + 2, 2, widths, ring=True)
+        self.context = context
+        self.unet = UNet(context + 2, 2, widths, ring=True)
 
     def logits(self, image: Tensor, pose: Tensor) -> Tensor:
         """[patch, boundary, ray, sample]."""
-        polar = to_polar(image, pose).clamp(min=0)
-        polar = torch.log1p(polar / (polar[..., : shapes.SAMPLES // 2].mean((1, 2, 3), keepdim=True) + 1e-12))
-        middle = polar.narrow(1, shapes.PATCH_CONTEXT // 2, 1)
+        polar = to_polar(nearest_planes(image, self.context), pose).clamp(min=0)
+        level = nearest_planes(polar)[..., : shapes.SAMPLES // 2].mean((1, 2, 3), keepdim=True)
+        polar = torch.log1p(polar / (level + 1e-12))
+        middle = nearest_planes(polar, 1)
         radius = (sample_radii_mm(image.device) / shapes.REACH_MM).expand_as(middle)
         return self.unet(torch.cat([standardised(polar), middle, radius], dim=1))
 

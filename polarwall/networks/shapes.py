@@ -12,7 +12,10 @@ DETECTOR_MULTIPLE = 32  # Of a slice's rows and columns.
 DISTANCE_MULTIPLE = 8
 TRIPLET_PIXELS = 32
 
-PATCH_CONTEXT = 3
+# A patch is a section between averages of the straightened artery, over the bands with these edges on either side.
+PATCH_BANDS_MM = (0.5, 1.5, 3.5, 7.5)
+PATCH_CONTEXT = 2 * len(PATCH_BANDS_MM) - 1
+NEAR_CONTEXT = 3  # The section and its nearest neighbours.
 PATCH_PIXELS = 96
 PATCH_PIXEL_MM = 0.3
 PATCH_CONTEXT_MM = 1.0  # From a section to its neighbours in a 3D scan.

@@ -31,7 +31,9 @@ class SectionEvidence:
     line: Centreline
 
 
-def flag_sections(sections: list[Section], seen: SectionEvidence, scan: Scan, networks: Networks, settings: Settings) -> list[Section]:
+def flag_sections(
+    sections: list[Section], seen: SectionEvidence, scan: Scan, networks: Networks, settings: Settings
+) -> list[Section]:
     """The sections of one centreline, with their scores, intervals and reasons for review."""
     calibration = networks.weights.calibration
     scores = _scores(seen, _Neighbours.at(np.array([section.position_mm for section in sections])))

@@ -1,11 +1,11 @@
 """The squares of image that the polar network sees: a section between its neighbours along the artery.
 
 The planes of a centreline, stacked, are its artery made straight. Averaging them lowers noise without blurring the
-wall, so each section is seen in several views: a thin one for a short plaque, and thicker ones for a faint wall.
+wall, so a section's further neighbours are averaged in ever longer bands. The network decides how far to trust them.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -13,43 +13,32 @@ from scipy.ndimage import map_coordinates
 from polarwall.core.geometry import Array, Grid, ray_directions
 from polarwall.core.resampling import ON_CPU, Sampler
 from polarwall.core.scan import Scan
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
+from polarwall.networks.shapes import PATCH_BANDS_MM, PATCH_CONTEXT, PATCH_CONTEXT_MM, PATCH_PIXEL_MM, PATCH_PIXELS
 from polarwall.segmentation.planes import Planes
 
 STEEPEST_COSINE = 0.4  # A centreline that seems flatter than this against the slices is taken to be this steep.
 ADJACENT = (0.5, 1.6)  # Planes this far apart, as a share of the usual step, are each other's neighbours.
 
 
-@dataclass(frozen=True)
-class View:
-    """The stretches of artery, in mm from a section, that are averaged into it and into each of its neighbours."""
-
-    own_mm: float
-    neighbour_mm: tuple[float, float]
-
-
-VIEWS = (View(0.5, (0.5, 1.5)), View(1.0, (1.5, 4.5)), View(2.0, (2.5, 7.5)))
-
-
 def patch(scan: Scan, centre_mm: Array, normal: Array, tangent: Array) -> Array:
-    """[context, row, column]: the thin view of a section on its own. Columns and rows follow `plane_axes`."""
-    return _straightened(scan, Planes.through(centre_mm[None], normal, tangent), np.zeros(1, int), ON_CPU)
+    """[row, column]: a section on its own. Columns and rows follow `plane_axes`."""
+    return _straightened(scan, Planes.through(centre_mm[None], normal, tangent), np.zeros(1, int), ON_CPU)[1]
 
 
-def patches_along(scan: Scan, planes: Planes, views: tuple[View, ...] = VIEWS, sampler: Sampler = ON_CPU) -> Array:
-    """[view, section, context, row, column]. Columns and rows follow the planes' axes."""
+def patches_along(scan: Scan, planes: Planes, sampler: Sampler = ON_CPU) -> Array:
+    """[section, context, row, column]. Columns and rows follow the planes' axes."""
     step = step_mm(scan)
     steps = (np.diff(planes.centres_mm, axis=0) * planes.normals[1:]).sum(axis=1) / step
     runs = np.split(np.arange(len(planes.normals)), 1 + np.flatnonzero((steps < ADJACENT[0]) | (steps > ADJACENT[1])))
-    weights = [_weights(view, step) for view in views]
-    reach = weights[0].shape[1] // 2
-    patches = np.empty((len(views), len(planes.normals), PATCH_CONTEXT, PATCH_PIXELS**2), np.float32)
+    weights = _weights(step)
+    reach = weights.shape[1] // 2
+    patches = np.empty((len(planes.normals), PATCH_CONTEXT, PATCH_PIXELS**2), np.float32)
     for run in runs:
         images = _straightened(scan, planes, run, sampler).reshape(len(run) + 2, -1)
         padded = np.pad(images, [(reach, reach), (0, 0)], "edge")
         for place, section in enumerate(run, start=1):
-            patches[:, section] = weights @ padded[place : place + 2 * reach + 1]
-    return patches.reshape(*patches.shape[:3], PATCH_PIXELS, PATCH_PIXELS)
+            np.matmul(weights, padded[place : place + 2 * reach + 1], out=patches[section])
+    return patches.reshape(*patches.shape[:2], PATCH_PIXELS, PATCH_PIXELS)
 
 
 def signal_on_rings(patches: Array, origins_mm: Array, radii_mm: Array) -> Array:
@@ -66,16 +55,16 @@ def step_mm(scan: Scan) -> float:
 
 
 @lru_cache
-def _weights(view: View, apart_mm: float) -> Array:
+def _weights(apart_mm: float) -> Array:
     """[context, plane]: the share of each plane around a section. The next plane stands in where slices are thick."""
-    reach = int(np.ceil(VIEWS[-1].neighbour_mm[1] / apart_mm))
+    reach = int(np.ceil(PATCH_BANDS_MM[-1] / apart_mm))
     planes = np.arange(-reach, reach + 1)
 
     def overlap(low_mm: float, high_mm: float) -> Array:
         return (np.minimum(high_mm / apart_mm, planes + 0.5) - np.maximum(low_mm / apart_mm, planes - 0.5)).clip(0)
 
-    above = overlap(*view.neighbour_mm) * (planes > 0) + 1e-6 * (planes == 1)
-    weights = np.stack([above[::-1], overlap(-view.own_mm, view.own_mm), above])
+    above = np.stack([overlap(*band) * (planes > 0) + 1e-6 * (planes == 1) for band in pairwise(PATCH_BANDS_MM)])
+    weights = np.vstack([above[::-1, ::-1], overlap(-PATCH_BANDS_MM[0], PATCH_BANDS_MM[0]), above])
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 

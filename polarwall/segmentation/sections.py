@@ -24,8 +24,8 @@ LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the art
 def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings) -> list[Artery]:
     """One section for each point of the line. `scan` is upright."""
     planes = planes_along(line.points_mm, scan, settings.plane)
-    patches, *thicker = patches_along(scan, planes, sampler=networks.sampler)
-    rays = cast_rays(patches, networks, thicker)
+    patches = patches_along(scan, planes, sampler=networks.sampler)
+    rays = cast_rays(patches, networks)
     in_stack = scan.slice_axis is not None
     centres, contours = _in_patient(rays, planes, smooth=not in_stack)
 

@@ -11,8 +11,8 @@ import numpy as np
 from polarwall.core.geometry import Array
 from polarwall.networks.shapes import Kind
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.organ import LEVELS_MM, Organ
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.tissue import Contrast
 
 Course = Array | float  # A value for each level, or one for all.

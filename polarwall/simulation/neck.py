@@ -8,10 +8,10 @@ import numpy as np
 from polarwall.core.geometry import Array, Grid
 from polarwall.simulation.canvas import Canvas, inside, voxel_centres_mm
 from polarwall.simulation.carotid import Carotid, draw_carotids
-from polarwall.simulation.random_source import RandomSource, Field
 from polarwall.simulation.layout import draw_body, draw_landmarks
 from polarwall.simulation.neighbours import draw_neighbours
 from polarwall.simulation.organ import Organ
+from polarwall.simulation.random_source import Field, RandomSource
 from polarwall.simulation.rarities import coiled, nearly_occluded
 from polarwall.simulation.tissue import Contrast, draw_clutter, draw_contrast, draw_filling
 from polarwall.simulation.vessel import Vessel

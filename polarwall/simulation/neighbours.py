@@ -10,9 +10,9 @@ from polarwall.core.geometry import Array
 from polarwall.networks.shapes import Kind
 from polarwall.simulation import tube
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.layout import Sculptor, between
 from polarwall.simulation.organ import LEVELS_MM, Organ
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.tissue import Contrast
 
 

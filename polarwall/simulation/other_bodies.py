@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.layout import SIGNS, WHOLE_LENGTH, Sculptor, between, spine
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.neighbours import small_vessel
 from polarwall.simulation.organ import LEVELS_MM, Organ
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.tissue import draw_clutter, draw_filling
 
 

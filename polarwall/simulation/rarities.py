@@ -1,4 +1,4 @@
-"""What a few internal carotids have: a full loop, or a lumen so tight that the artery collapses beyond it."""
+"""What a few internal carotids have: a full loop, a tight stenosis, or one beyond which the artery collapses."""
 
 from dataclasses import replace
 
@@ -10,10 +10,12 @@ from scipy.special import expit
 from polarwall.core.geometry import arc_length_mm
 from polarwall.simulation.carotid import Carotid
 from polarwall.simulation.random_source import RandomSource, bump
-from polarwall.simulation.tube import LEVELS_MM, STEP_MM
+from polarwall.simulation.tube import ANGLES, LEVELS_MM, STEP_MM
 
 LOOP_LEVELS_MM = 24.0
 LOOP_ATTEMPTS = 16
+DISTAL_MM = 32.0  # Above the flow divider, well beyond the bulb.
+ECCENTRICITY = 0.6  # Of the radius that a stenosis takes, the share by which the lumen moves aside.
 
 
 def coiled(u: RandomSource, carotid: Carotid) -> Carotid:
@@ -49,3 +51,20 @@ def nearly_occluded(u: RandomSource, carotid: Carotid) -> Carotid:
     radius = lumen.mean(axis=1)
     pinch = 1 - (1 - u(0.45, 0.7) / radius).clip(0) * bump(LEVELS_MM, level, u(2.5, 4))
     return replace(carotid, main=replace(main, lumen_mm=lumen * pinch[:, None], outer_mm=main.outer_mm - collapse))
+
+
+def stenosed(carotid: Carotid, percent: float, level_mm: float, length_mm: float, facing: float) -> Carotid:
+    """Plaque fills the lumen from one side, down to this share less than the distal diameter. The outer wall stays.
+
+    `length_mm` is the standard deviation of the throat's bell shape, and `facing` is radians from the left.
+    """
+    main = carotid.main
+    radius = main.lumen_mm.mean(axis=1)
+    throat = (1 - percent / 100) * np.interp(carotid.divider_mm + DISTAL_MM, LEVELS_MM, radius)
+    filled = bump(LEVELS_MM, level_mm, length_mm)[:, None] * (radius > throat)[:, None]
+    lumen = main.lumen_mm + filled * (throat - main.lumen_mm)
+    shift = ECCENTRICITY * (main.lumen_mm - lumen).min(axis=1, keepdims=True).clip(0)
+    along, across = shift * np.cos(ANGLES - facing), shift * np.sin(ANGLES - facing)
+    outer = along + np.sqrt(np.square(main.outer_mm) - np.square(across))
+    centres = main.centres_mm - shift * [np.cos(facing), np.sin(facing)]
+    return replace(carotid, main=replace(main, centres_mm=centres, lumen_mm=lumen, outer_mm=outer))

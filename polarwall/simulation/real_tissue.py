@@ -8,8 +8,8 @@ from polarwall.core.geometry import Array, Grid
 from polarwall.core.resampling import sample
 from polarwall.core.scan import Scan
 from polarwall.simulation.canvas import Canvas
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.neck import Neck
+from polarwall.simulation.random_source import RandomSource
 
 
 @dataclass(frozen=True, eq=False)

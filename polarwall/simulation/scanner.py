@@ -6,8 +6,8 @@ import numpy as np
 
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.resampling import along_axes
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.neck import Neck
+from polarwall.simulation.random_source import RandomSource
 
 MARGIN_MM = 1.5
 

@@ -9,10 +9,10 @@ from polarwall.core.geometry import Array, Grid, arc_length_mm, plane_axes, ray_
 from polarwall.core.quality import Quality
 from polarwall.core.scan import Scan
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, Protocol, draw_axes, draw_clinical_scanner, draw_scanner
+from polarwall.simulation.random_source import STUDY_STREAM, RandomSource
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_contours
 from polarwall.simulation.tube import LEVELS_MM, Tube

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarwall.simulation.canvas import Canvas
-from polarwall.simulation.random_source import RandomSource, Field
+from polarwall.simulation.random_source import Field, RandomSource
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from polarwall.core.geometry import Array, Grid
 from polarwall.simulation.canvas import SHARPEST_EDGE_MM, Canvas, inside
 from polarwall.simulation.carotid import FADE_MM, Carotid
-from polarwall.simulation.random_source import RandomSource, Field, bump
+from polarwall.simulation.random_source import Field, RandomSource, bump
 from polarwall.simulation.tissue import Contrast
 from polarwall.simulation.tube import LEVELS_MM
 

@@ -9,15 +9,15 @@ from polarwall.core.geometry import BACK, HEAD, LEFT, Array, Grid, arc_length_mm
 from polarwall.core.scan import Scan
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, REACH_MM, STACK_PIXEL_MM, Kind
-from polarwall.segmentation.patches import VIEWS, patches_along
+from polarwall.segmentation.patches import patches_along
 from polarwall.segmentation.planes import planes_along, smoothed
 from polarwall.settings import Plane
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.neck import Neck
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import draw_axes
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_centres_mm, true_contours, true_radii_mm
 from polarwall.simulation.tube import LEVELS_MM, Tube
@@ -30,9 +30,11 @@ NO_NECK_SHARE = 0.05
 LOOP_SHARE = 0.08  # Of slabs: those aimed at a loop, where the artery runs level and downwards.
 SLAB_RAYS = 24
 SECTION_RAYS = 96
-SECTIONS_A_NECK = 12
-STRETCH_SLICES = 8
-STRETCH_MM = 21
+SECTIONS_A_NECK = 14
+STRETCH_SLICES = 10
+STRETCH_MM = 23
+STEEP_SHARE = 0.2  # Of stacks: those whose slices lie askew, so that their thickness smears the wall.
+STEEP_TILT = 0.8
 ABSENT = -1
 # Two more of a slab's names and kinds, for a site's labels. A lumen that is labelled has a name above ABSENT.
 UNKNOWN = ABSENT - 1
@@ -137,9 +139,10 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 
 
 def sections(u: RandomSource) -> Array:
-    """A few sections of one stretch of artery, each in one of the views that analysis takes."""
+    """A few sections of one stretch of artery, as analysis would cut them."""
     neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.8)
-    carotid, external, axes = neck.carotids[u.count(0, 1)], u.coin(0.17), draw_axes(u)
+    carotid, external = neck.carotids[u.count(0, 1)], u.coin(0.17)
+    axes = draw_axes(u, STEEP_TILT) if scanner.excites_slices and u.coin(STEEP_SHARE) else draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
     level = float(np.clip(_draw_level(u, tube, carotid.divider_mm, low, high), low, high))
     count, step_mm = (STRETCH_SLICES, spacing[0]) if scanner.excites_slices else (STRETCH_MM, 1)
@@ -163,9 +166,9 @@ def sections(u: RandomSource) -> Array:
     middling = np.hanning(len(path) + 2)[1:-1] + 0.1  # Most sections have neighbours on both sides.
     chosen = u.generator.choice(len(path), min(SECTIONS_A_NECK, len(path)), replace=False, p=middling / middling.sum())
     records = np.zeros(len(chosen), SECTION)
-    records["image"] = patches_along(scan, planes)[u.generator.integers(len(VIEWS), size=len(chosen)), chosen]
+    records["image"] = patches_along(scan, planes)[chosen]
     radii = records["radii_mm"] = true_radii_mm(carotid, planes.centres_mm[chosen], planes.axes[chosen], SECTION_RAYS)
-    return records[(radii.min(axis=(1, 2)) > 0.25) & (np.quantile(radii[:, 1], 0.95, axis=1) < REACH_MM)]
+    return records[(radii.min(axis=(1, 2)) > 0.1) & (np.quantile(radii[:, 1], 0.95, axis=1) < REACH_MM)]
 
 
 def _grid_around(points_mm: Array, axes: Array, spacing_mm: Array, slices: int | None) -> Grid:

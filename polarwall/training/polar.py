@@ -67,7 +67,7 @@ def _augmented(image: Tensor, radii_mm: Tensor) -> tuple[Tensor, Tensor]:
     mirrored, order = torch.rand(2, len(image), 1, 1, 1, device=image.device)
     image = jitter_intensity(image)
     image = torch.where(
-        order < 0.25, image[:, PATCH_CONTEXT // 2, None], torch.where(order < 0.62, image.flip(1), image)
+        order < 0.22, image[:, PATCH_CONTEXT // 2, None], torch.where(order < 0.61, image.flip(1), image)
     )
     radii_mm = torch.where(mirrored[..., 0] < 0.5, radii_mm.flip(-1).roll(1, -1), radii_mm)
     return torch.where(mirrored < 0.5, image.flip(2), image), radii_mm

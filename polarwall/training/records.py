@@ -17,7 +17,7 @@ from polarwall.localisation.stack import axial_stack
 from polarwall.measurement.contours import area_mm2
 from polarwall.measurement.dice import in_plane
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT_MM, REACH_MM, STACK_PIXEL_MM, Kind
-from polarwall.segmentation.patches import STEEPEST_COSINE, VIEWS, patches_along
+from polarwall.segmentation.patches import STEEPEST_COSINE, patches_along
 from polarwall.segmentation.planes import Planes, tangents_along
 from polarwall.simulation.lumens import OUTSIDE_MM
 from polarwall.training.examples import (
@@ -34,8 +34,7 @@ from polarwall.training.examples import (
     UNNAMED_CAROTID,
 )
 
-DENSE = 100  # A case with more labels gives one view of each, as its labels' neighbours give the others.
-STRETCH_MM = 8.0  # On either side of a label: as far as any view reaches.
+STRETCH_MM = 8.0  # On either side of a label: as far as a patch reaches.
 SIDES_APART_MM = 25.0
 LABELLED_WALL_MM = 1.2
 SLICES_BELOW = 2  # A slab starts this far below its first label, which so has all its neighbours.
@@ -43,13 +42,12 @@ SLICES_BELOW = 2  # A slab starts this far below its first label, which so has a
 
 def sections(runs: Sequence[Run], scan: Scan) -> Array:
     """`scan` is prepared. A label that rays cannot follow gives no record."""
-    dense, records = sum(len(run.sections) for run in runs) > DENSE, []
+    records = []
     for run in runs:
-        for index, (label, tangent) in enumerate(zip(run.sections, _tangents(run, scan), strict=True)):
+        for label, tangent in zip(run.sections, _tangents(run, scan), strict=True):
             radii = np.array([radii_mm(contour, SECTION_RAYS) for contour in in_plane(label, label)])
             if radii.min() > 0 and np.quantile(radii[1], 0.95) < REACH_MM:
-                views = _views(label, tangent, run, scan)
-                records += [(_gain_one(view), radii) for view in (views[[index % len(VIEWS)]] if dense else views)]
+                records.append((_gain_one(_patch(label, tangent, run, scan)), radii))
     return np.array(records, SECTION)
 
 
@@ -62,8 +60,8 @@ def _tangents(run: Run, scan: Scan) -> Array:
     return tangents_along(np.array([label.centre_mm for label in run.sections]), scan)
 
 
-def _views(label: Section, tangent: Array, run: Run, scan: Scan) -> Array:
-    """[view, context, row, column], as analysis would cut them from a centreline through the labels nearby."""
+def _patch(label: Section, tangent: Array, run: Run, scan: Scan) -> Array:
+    """[context, row, column], as analysis would cut it from a centreline through the labels nearby."""
     step_mm = PATCH_CONTEXT_MM if scan.slice_axis is None else scan.grid.spacing_mm[scan.slice_axis]
     reach = int(np.ceil(STRETCH_MM / step_mm))
     heights = np.arange(-reach, reach + 1) * step_mm
@@ -77,7 +75,7 @@ def _views(label: Section, tangent: Array, run: Run, scan: Scan) -> Array:
     centres = label.centre_mm + np.stack([np.interp(heights, path @ label.normal, axis) for axis in path.T], axis=1)
     within = scan.grid.contains(centres)
     normals, tangents = (np.tile(vector, (within.sum(), 1)) for vector in (label.normal, tangent))
-    return patches_along(scan, Planes(centres[within], normals, tangents, plane_axes(normals)))[:, within[:reach].sum()]
+    return patches_along(scan, Planes(centres[within], normals, tangents, plane_axes(normals)))[within[:reach].sum()]
 
 
 def slab(runs: Sequence[Run], scan: Scan) -> Array:

@@ -8,7 +8,6 @@ from pathlib import Path
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.reading import read
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.protocols import (
@@ -20,6 +19,7 @@ from polarwall.simulation.protocols import (
     draw_clinical_scanner,
     draw_scanner,
 )
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.real_tissue import as_background, in_real_tissue
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.tissue import draw_contrast

@@ -19,10 +19,10 @@ from polarwall.localisation.lumens import Lumens
 from polarwall.networks.engine import Networks, load_networks
 from polarwall.networks.evidence import Evidence, Features, Logistic
 from polarwall.networks.shapes import CAROTID, Kind
-from polarwall.simulation.random_source import TRAINING_STREAM, RandomSource
 from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import draw_axes
+from polarwall.simulation.random_source import TRAINING_STREAM, RandomSource
 from polarwall.tracking.links import find_pairs, link
 from polarwall.tracking.naming import branch_features, level_features
 from polarwall.tracking.occlusion import closure_features

@@ -15,9 +15,9 @@ from polarwall.core.artery import Artery, Name, Reason, Section, Side, Verdict
 from polarwall.core.geometry import HEAD, plane_axes, ray_directions
 from polarwall.core.scan import Source
 from polarwall.settings import Plane
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.growth import thickened
 from polarwall.simulation.neck import draw_neck
+from polarwall.simulation.random_source import RandomSource
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 

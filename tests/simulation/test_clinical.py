@@ -6,12 +6,12 @@ from necks import UPRIGHT
 
 from polarwall.core.geometry import Grid
 from polarwall.networks.shapes import OPEN_CAROTID, Kind
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.carotid import Variants
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import PROTOCOLS
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.study import simulate
 
 

@@ -13,10 +13,10 @@ from polarwall.core.artery import Side
 from polarwall.core.geometry import HEAD, Grid, plane_axes, ray_directions
 from polarwall.measurement.contours import area_mm2
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.files import write_study
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.study import simulate
 from polarwall.simulation.truth import true_contours
 from polarwall.simulation.tube import ANGLES, LEVELS_MM, Tube

@@ -12,9 +12,9 @@ from polarwall import InputError, NoArteryError, Scan, analyze, read
 from polarwall.core.artery import End, State
 from polarwall.core.geometry import Grid
 from polarwall.outputs.saved import read_results
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner
+from polarwall.simulation.random_source import RandomSource
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
 from polarwall.core.scan import Scan
 from polarwall.evaluation.labels.case import Tile
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS
+from polarwall.networks.shapes import PATCH_PIXEL_MM, PATCH_PIXELS
 from polarwall.segmentation.patches import patch
 
 COLUMNS, MOST_TILES = 4, 12
@@ -28,7 +28,7 @@ def tile(title: str, scan: Scan, label: Section, found: Section | None = None) -
         axes = plane_axes(label.normal).T
         return tuple((contour - label.centre_mm) @ axes for contour in (section.lumen_mm, section.outer_mm))
 
-    image = patch(scan, label.centre_mm, label.normal, label.normal)[PATCH_CONTEXT // 2]
+    image = patch(scan, label.centre_mm, label.normal, label.normal)
     return Tile(title, image.copy(), flat(label), flat(found) if found else ())
 
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from polarwall.core.geometry import Array
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.carotid import COURSE_KNOTS_MM, Build
 from polarwall.simulation.layout import SIGNS, Course, Sculptor, between
 from polarwall.simulation.organ import LEVELS_MM, Organ
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.tissue import Grain, Sheets
 
 # Centre x and y, half-widths, turn and span, on the left of a neck of average size.

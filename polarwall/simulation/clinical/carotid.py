@@ -52,7 +52,9 @@ class Build:
         )
 
 
-def draw_carotid(u: RandomSource, side: Side, build: Build, variants: Variants, diseased: bool, occluded: bool) -> Carotid:
+def draw_carotid(
+    u: RandomSource, side: Side, build: Build, variants: Variants, diseased: bool, occluded: bool
+) -> Carotid:
     divider = u(-8, 8)
     height = LEVELS_MM - divider
     outward = np.array([1 if side == Side.LEFT else -1, 1])

@@ -6,13 +6,14 @@ import numpy as np
 
 from polarwall.core.artery import Side
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.anatomy import draw_marbling, draw_skin, glands_and_jaw, muscles_and_fat
 from polarwall.simulation.clinical.carotid import Build, Variants, draw_carotid
 from polarwall.simulation.clinical.neighbours import draw_branches, draw_neighbours
 from polarwall.simulation.layout import Sculptor, airway, head_and_chest, spine
 from polarwall.simulation.neck import Layer, Neck, SagittalBand, draw_coil, with_rarities
 from polarwall.simulation.protocols import Protocol
+from polarwall.simulation.random_source import RandomSource
+from polarwall.simulation.rarities import stenosed
 from polarwall.simulation.tissue import Contrast
 from polarwall.simulation.wall_signal import Patches, WallSignal, draw_wall_signal
 
@@ -42,8 +43,12 @@ def draw_clinical_neck(
     absent: float = 0.0,
     loop: float = 0.0,
     one_sided: float = 0.22,
+    tight: float = 0.1,
 ) -> Neck:
-    """Each option is a probability: `diseased` and `one_sided` of the neck, and the others of each side."""
+    """Each option is a probability: `diseased` and `one_sided` of the neck, and the others of each side.
+
+    `tight` is that of a stenosis of 50 to 95%, in a diseased neck.
+    """
     make, build, ill = Sculptor(u, contrast, SIGNAL_SPREAD), Build.draw(u), u.coin(diseased)
     variants = [Variants.draw(u) for _ in Side]
     carotids = tuple(
@@ -68,7 +73,7 @@ def draw_clinical_neck(
         imaged = carotids[u.count(0, 1)]
         coil = replace(coil, sagittal_band=_draw_band(u, imaged))
         present = [(carotid, own) for carotid, own in present if carotid is imaged]
-    arteries = tuple(with_rarities(u, carotid, ill, loop) for carotid, _ in present)
+    arteries = tuple(with_rarities(u, _narrowed(u.aside(), each, ill * tight), ill, loop) for each, _ in present)
     branches = [branch for carotid in arteries for branch in draw_branches(u, contrast.blood, carotid)]
     branch_walls = [replace(branch, wall_mm=u(0.2, 0.7), wall_signal=u(0.6, 1.1)) for branch in branches]
     return Neck(
@@ -85,6 +90,12 @@ def draw_clinical_neck(
         branches=tuple(branches),
         first_neighbour=len(tissue),
     )
+
+
+def _narrowed(u: RandomSource, carotid: Carotid, probability: float) -> Carotid:
+    if not u.coin(probability):
+        return carotid
+    return stenosed(carotid, u(50, 95), carotid.divider_mm + u(5, 12), u(2.5, 5), u(0, 2 * np.pi))
 
 
 def _draw_band(u: RandomSource, carotid: Carotid) -> SagittalBand:

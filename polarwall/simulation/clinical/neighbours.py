@@ -12,11 +12,11 @@ from polarwall.core.geometry import Array
 from polarwall.networks.shapes import Kind
 from polarwall.simulation import tube
 from polarwall.simulation.carotid import Carotid
-from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.clinical.carotid import Variants
 from polarwall.simulation.layout import Sculptor, between
 from polarwall.simulation.neighbours import small_vessel
 from polarwall.simulation.organ import LEVELS_MM, Organ
+from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.vessel import Vessel
 
 # On the left: the range of heights above the flow divider, the range of radii, and the steps of the course in mm.
