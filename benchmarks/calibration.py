@@ -67,7 +67,7 @@ def fitted(studies, marked_share):
     sentence = f"The intervals were calibrated on {len(studies)} simulated studies, and on no patient."
     calibration = fit_calibration([study["pairs"] for study in studies], Calibration(), sentence)
     found = [calibrated(section, calibration) for study in studies for section, _ in study["pairs"]]
-    ranks = [1 if otherwise_marked(section) else section.uncertainty for section in found]
+    ranks = [1 if otherwise_marked(section) else section.scores.uncertainty for section in found]
     return replace(calibration, review_above=round(float(np.quantile(ranks, 1 - marked_share)), 4))
 
 
@@ -93,7 +93,11 @@ def share(groups):
 def report_marks(studies, calibrations):
     uncertainty, uncertain, other = np.array(
         [
-            (section.uncertainty, section.uncertainty > calibration.review_above, otherwise_marked(section))
+            (
+                section.scores.uncertainty,
+                section.scores.uncertainty > calibration.review_above,
+                otherwise_marked(section),
+            )
             for study, calibration in zip(studies, calibrations, strict=True)
             for section, _ in recalibrated(study["pairs"], calibration)
         ]

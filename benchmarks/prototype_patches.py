@@ -33,7 +33,7 @@ with TemporaryDirectory() as folder:
         scan = polarwall.Scan(image[None], grid.affine)
         found = polarwall.analyze(scan, centres, bundle=(sys.argv[2:] or [None])[0]).arteries[0].sections[0]
         truth = Section(0, 2, np.zeros(3), HEAD, HEAD, lumen[:, None] * rays, outer[:, None] * rays)
-        rows.append((*lumen_and_wall_dice(found, truth), found.uncertainty))
+        rows.append((*lumen_and_wall_dice(found, truth), found.scores.uncertainty))
 lumen_dice, wall_dice, uncertainty = np.transpose(rows)
 print(f"wall Dice {wall_dice.mean():.3f}, lumen Dice {lumen_dice.mean():.3f}")
 print(f"uncertainty against wall Dice: Spearman {spearmanr(uncertainty, wall_dice)[0]:.2f}")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from polarwall.core.artery import Artery, Name, Section, Side
+from polarwall.core.artery import Artery, Name, Scores, Section, Side
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.summary import summarise
 from polarwall.settings import Settings
@@ -21,6 +21,7 @@ def section(lumen, outer, direction=(0, 0, 1), height=0.0, length_mm=1.0, **more
     def placed(points):
         return TURN.apply(points + np.array([0, 0, height])) + PLACE
 
+    more["scores"] = Scores(**{name: more.pop(name) for name in vars(Scores()) if name in more})
     centre, normal = placed(lumen.mean(axis=0)), TURN.apply([0, 0, 1])
     return Section(height, length_mm, centre, normal, TURN.apply(direction), placed(lumen), placed(outer), **more)
 

@@ -11,7 +11,7 @@ from pydicom.fileset import FileSet
 from scipy.spatial.transform import Rotation
 
 from polarwall.analysis import Analysis
-from polarwall.core.artery import Artery, Name, Reason, Section, Side
+from polarwall.core.artery import Artery, Name, Reason, Scores, Section, Side
 from polarwall.core.geometry import plane_axes, ray_directions, unit
 from polarwall.core.scan import Scan
 from polarwall.measurement.weights import Weights
@@ -160,8 +160,8 @@ def tube(side, name, centres_mm, directions, normal=None, length_mm=1.0, marked=
         ring -= np.outer(ring @ across / (direction @ across), direction)
         contours = centre + LUMEN_MM * ring, centre + OUTER_MM * ring
         reasons = (Reason.UNCERTAIN, Reason.CUT) if index in marked else ()
-        scores = {"lumen_sd_mm": 0.06, "outer_sd_mm": 0.08, "uncertainty": 0.125, "reasons": reasons}
-        sections.append(Section(index * length_mm, length_mm, centre, across, direction, *contours, **scores))
+        scores = Scores(lumen_sd_mm=0.06, outer_sd_mm=0.08, uncertainty=0.125)
+        sections.append(Section(index * length_mm, length_mm, centre, across, direction, *contours, scores, reasons))
     return Artery(side, name, tuple(sections))
 
 

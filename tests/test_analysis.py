@@ -121,8 +121,8 @@ def test_noise_raises_uncertainty_and_lowers_consistency(tmp_path):
     noisy = replace(scan, voxels=np.abs(scan.voxels + np.random.default_rng(1).normal(0, 1.5, scan.voxels.shape)))
     (clean,), (poor,) = (sections_of(analyze(each, centres)) for each in (scan, noisy))
     assert Reason.UNCERTAIN in poor.reasons
-    assert poor.uncertainty > 2 * clean.uncertainty
-    assert poor.wall_consistency < clean.wall_consistency <= 1
+    assert poor.scores.uncertainty > 2 * clean.scores.uncertainty
+    assert poor.scores.wall_consistency < clean.scores.wall_consistency <= 1
 
 
 def test_centres_outside_the_scan_are_refused(tmp_path):

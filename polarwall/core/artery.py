@@ -59,6 +59,22 @@ class Verdict(StrEnum):
     REJECTED = "rejected"
 
 
+@dataclass(frozen=True)
+class Scores:
+    """How far a section's contours can be trusted."""
+
+    lumen_consistency: float = 1.0
+    wall_consistency: float = 1.0
+    lumen_sd_mm: float = 0.0  # How far the contour may be off along a ray, averaged over the rays.
+    outer_sd_mm: float = 0.0
+    lumen_interval_mm: float = 0.0  # Half the width of the contour's calibrated 90% interval.
+    outer_interval_mm: float = 0.0
+    doubt: float = 0.0  # The area that the network leaves in doubt, over twice the wall's.
+    irregularity: float = 0.0  # The area by which the contours differ from those nearby, over twice the wall's.
+    uncertainty: float = 0.0
+    image_quality: float = 0.0  # The contrast between wall and lumen, over the noise.
+
+
 @dataclass(frozen=True, eq=False)
 class Section:
     """One cross-section. Points are LPS mm; contours are [ray, 3], closed without repeating their first point."""
@@ -70,16 +86,7 @@ class Section:
     direction: Array  # Contours are projected along this before they are measured.
     lumen_mm: Array = field(repr=False)
     outer_mm: Array = field(repr=False)
-    lumen_consistency: float = 1.0
-    wall_consistency: float = 1.0
-    lumen_sd_mm: float = 0.0  # How far the contour may be off along a ray, averaged over the rays.
-    outer_sd_mm: float = 0.0
-    lumen_interval_mm: float = 0.0  # Half the width of the contour's calibrated 90% interval.
-    outer_interval_mm: float = 0.0
-    doubt: float = 0.0  # The area that the network leaves in doubt, over twice the wall's.
-    irregularity: float = 0.0  # The area by which the contours differ from those nearby, over twice the wall's.
-    uncertainty: float = 0.0
-    image_quality: float = 0.0  # The contrast between wall and lumen, over the noise.
+    scores: Scores = field(default=Scores(), repr=False)
     reasons: tuple[Reason, ...] = ()
     verdict: Verdict = Verdict.UNREVIEWED
     state: State | None = None  # None where nothing tracked it, and in results of version 0.1.0.

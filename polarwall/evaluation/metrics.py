@@ -32,7 +32,7 @@ def compare(found: Section | None, truth: Section) -> dict[str, float]:
         scores[f"{boundary}_similarity"] = similarity(contour, true)
         scores[f"{boundary}_hausdorff_mm"] = hausdorff_mm(contour, true)
     scores["challenge_score"] = _challenge_score(scores, _areas_mm2(contours), _areas_mm2(true_contours))
-    return scores | {name: getattr(found, name) for name in CONFIDENCES}
+    return scores | {name: getattr(found.scores, name) for name in CONFIDENCES}
 
 
 def _areas_mm2(contours: tuple[Array, Array]) -> Array:

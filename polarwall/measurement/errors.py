@@ -7,10 +7,10 @@ import numpy as np
 
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
-from polarwall.measurement.calibration import OF_SECTIONS, Calibration
+from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.contours import distances_mm
-from polarwall.measurement.intervals import extreme_interval, mean_interval, section_interval
-from polarwall.measurement.runs import mean_of, values_of
+from polarwall.measurement.intervals import EXTREMES, OF_SECTIONS, Exposure, extreme
+from polarwall.measurement.runs import mean_of
 from polarwall.measurement.stenosis import stenosis_along
 from polarwall.settings import Settings
 
@@ -52,53 +52,39 @@ def runs_in(pairs: Pairs) -> Iterator[tuple[Sequence[Section], Sequence[Section]
                     yield [found for found, _ in run], [truth for _, truth in run]
 
 
-# Each of the following gives errors over the half-widths of their intervals: an error is covered up to 1.
-
-
-def contour_ratios(pairs: Pairs, contour: str) -> Array:
-    """For every point of every contour."""
-    ratios = [contour_errors_mm(pair, contour) / getattr(pair[0], f"{contour}_interval_mm") for pair in pairs]
-    return np.concatenate(ratios)
-
-
-def section_ratios(pairs: Pairs, name: str, calibration: Calibration) -> Array:
-    found, truth = zip(*pairs, strict=True)
-    errors = np.abs(values_of(found, name) - values_of(truth, name))
-    return errors / [section_interval(section, name, calibration) for section in found]
-
-
-def run_ratios(pairs: Pairs, name: str, calibration: Calibration) -> Array:
-    return np.array(
-        [
-            abs(mean_of(found, name) - mean_of(truth, name)) / mean_interval(found, name, calibration)
-            for found, truth in runs_in(pairs)
-        ]
-    )
-
-
-def extreme_ratios(pairs: Pairs, name: str, calibration: Calibration) -> Array:
-    if name == "stenosis_percent":
-        return np.array([abs(error) / interval for error, interval in stenosis_errors(pairs, calibration)])
-    ratios = []
-    for run in runs_in(pairs):
-        (_, found, interval), (_, truth, _) = (extreme_interval(sections, name, calibration) for sections in run)
-        ratios.append(abs(found - truth) / interval)
-    return np.array(ratios)
-
-
-def stenosis_errors(pairs: Pairs, calibration: Calibration) -> Iterator[tuple[float, float]]:
-    """Found minus true stenosis, and its interval, wherever both are given."""
-    for line in lines_in(pairs):
-        found, truth = (stenosis_along(sections, calibration) for sections in zip(*line, strict=True))
-        if found.stenosis_percent is not None and truth.stenosis_percent is not None:
-            yield found.stenosis_percent - truth.stenosis_percent, found.stenosis_interval_percent or 0.0
+def figure_errors(pairs: Pairs) -> dict[tuple[str, str], list[tuple[float, Exposure]]]:
+    """By level and measure: found minus true for every figure with an interval, and how it is exposed to errors."""
+    runs, errors = list(runs_in(pairs)), {}
+    for level, stretches in (("section", [([found], [truth]) for found, truth in pairs]), ("run", runs)):
+        for name in OF_SECTIONS:
+            errors[level, name] = [
+                (mean_of(found, name) - mean_of(truth, name), Exposure.of_mean(found, name))
+                for found, truth in stretches
+            ]
+    for name in EXTREMES:
+        extremes = [(extreme(found, name), extreme(truth, name)[1]) for found, truth in runs]
+        errors["extreme", name] = [(value - true, exposure) for (_, value, exposure), true in extremes]
+    return errors
 
 
 def all_ratios(pairs: Pairs, calibration: Calibration) -> dict[tuple[str, str], Array]:
-    """By level and measure. The found sections' own intervals must come from the same calibration."""
-    return {
-        **{("contour", contour): contour_ratios(pairs, contour) for contour in CONTOURS},
-        **{("section", name): section_ratios(pairs, name, calibration) for name in OF_SECTIONS},
-        **{("run", name): run_ratios(pairs, name, calibration) for name in OF_SECTIONS},
-        **{("extreme", name): extreme_ratios(pairs, name, calibration) for name in calibration.extreme},
-    }
+    """Errors over their intervals, so that one is covered up to 1. The sections' own must be of this calibration."""
+    ratios = {("contour", contour): np.concatenate([*_contour_ratios(pairs, contour)]) for contour in CONTOURS}
+    for key, errors in figure_errors(pairs).items():
+        ratios[key] = np.array([abs(error) / exposure.interval(calibration) for error, exposure in errors])
+    return ratios | {("extreme", "stenosis_percent"): np.array([*_stenosis_ratios(pairs, calibration)])}
+
+
+def _contour_ratios(pairs: Pairs, contour: str) -> Iterator[Array]:
+    return (contour_errors_mm(pair, contour) / getattr(pair[0].scores, f"{contour}_interval_mm") for pair in pairs)
+
+
+def _stenosis_ratios(pairs: Pairs, calibration: Calibration) -> Iterator[float]:
+    for line in lines_in(pairs):
+        found, truth = (stenosis_along(sections, calibration) for sections in zip(*line, strict=True))
+        if (
+            found.stenosis_percent is not None
+            and found.stenosis_interval_percent
+            and truth.stenosis_percent is not None
+        ):
+            yield abs(found.stenosis_percent - truth.stenosis_percent) / found.stenosis_interval_percent

@@ -1,24 +1,32 @@
-"""Fits a calibration to pairs of found and true sections, level by level, from the contours up.
+"""Fits a calibration to pairs of found and true sections, first each contour's interval, then the components.
 
 The calibration that it starts from counts as about one more patient. So a few patients widen intervals that are too
 narrow for them almost at once, and narrow them only slowly.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import astuple, replace
 from math import ceil
 from statistics import NormalDist
 
 import numpy as np
+from scipy.optimize import minimize
 
 from polarwall.core.geometry import Array
 from polarwall.measurement import errors
-from polarwall.measurement.calibration import EVIDENCE, LEVEL, NORMAL_SDS, Calibration, PowerLaw, calibrated, evidence
+from polarwall.measurement.calibration import (
+    EVIDENCE,
+    LEVEL,
+    NORMAL_SDS,
+    Calibration,
+    PowerLaw,
+    VarianceComponents,
+    calibrated,
+    evidence,
+)
 from polarwall.measurement.coverage import counts
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.errors import Pairs
-from polarwall.measurement.intervals import independent_stretches
-from polarwall.measurement.runs import lengths_of
 
 WITHIN_PATIENT = 0.25  # The correlation between one patient's errors. However many they are, they count as under 4.
 PRIOR_WEIGHT = 4.0  # In independent errors.
@@ -27,6 +35,7 @@ PRIOR_RATIOS = np.array([NormalDist().inv_cdf(p) for p in np.linspace(0.5, 1, 20
 ENOUGH_PAIRS = 50  # Of one patient, to fit a law. More would only take longer.
 LEAST_ERROR_MM = 0.01  # Smaller ones are all alike.
 LEAST_FACTOR = 0.05
+TINY = 1e-12  # Keeps logarithms finite.
 DECIMALS = 4  # As results.json keeps them.
 
 
@@ -43,10 +52,7 @@ def fit_calibration(patients: Sequence[Pairs], prior: Calibration, calibrated_on
         lumen_interval_mm=_contour_law(some, "lumen", prior.lumen_interval_mm),
         outer_interval_mm=_contour_law(some, "outer", prior.outer_interval_mm),
     )
-    patients = [recalibrated(pairs, fitted) for pairs in patients]
-    fitted = replace(fitted, section=_factors(fitted.section, errors.section_ratios, patients, fitted))
-    fitted = replace(fitted, run=_factors(fitted.run, _shared_ratios, patients, fitted))
-    return replace(fitted, extreme=_factors(fitted.extreme, errors.extreme_ratios, patients, fitted))
+    return replace(fitted, components=_components([recalibrated(each, fitted) for each in patients], prior.components))
 
 
 def recalibrated(pairs: Pairs, calibration: Calibration) -> Pairs:
@@ -77,31 +83,34 @@ def _with_powers(prior: PowerLaw, patients: Sequence[Pairs], sizes: list[Array])
     found, weights = [section for pairs in patients for section, _ in pairs], _weights(sizes)
     logs = np.log([list(evidence(section).values()) for section in found])
     typical = np.average(logs, axis=0, weights=weights)
-    surprise = np.log(np.concatenate(sizes).clip(LEAST_ERROR_MM) / [prior(section) for section in found])
+    residuals = np.log(np.concatenate(sizes).clip(LEAST_ERROR_MM) / [prior(section) for section in found])
     weighted = (logs - typical).T * weights
-    change = np.linalg.solve(weighted @ (logs - typical) + POWER_STIFFNESS * np.eye(len(EVIDENCE)), weighted @ surprise)
+    change = np.linalg.solve(
+        weighted @ (logs - typical) + POWER_STIFFNESS * np.eye(len(EVIDENCE)), weighted @ residuals
+    )
     powers = {name: round(prior.powers[name] + float(by), DECIMALS) for name, by in zip(EVIDENCE, change, strict=True)}
     return PowerLaw(prior.factor * float(np.exp(-typical @ change)), powers)
 
 
-def _factors(
-    factors: dict[str, float],
-    ratios: Callable[[Pairs, str, Calibration], Array],
-    patients: Sequence[Pairs],
-    calibration: Calibration,
-) -> dict[str, float]:
-    return {
-        name: _rounded(factor * _widening([ratios(pairs, name, calibration) for pairs in patients]))
-        for name, factor in factors.items()
-    }
+def _components(patients: Sequence[Pairs], prior: VarianceComponents) -> VarianceComponents:
+    """Quantile regression of every figure's error on its exposure. Each kind of figure adds what the prior expects."""
+    found, start = [errors.figure_errors(pairs) for pairs in patients], np.array(astuple(prior))
+    sizes, terms, weights = [], [], []
+    for kind in (key for key in found[0] if any(each[key] for each in found)):
+        own = [np.abs([error for error, _ in each[kind]]) for each in found]
+        own_terms = np.array([exposure.terms for each in found for _, exposure in each[kind]])
+        typical = own_terms.mean(axis=0)
+        sizes += [*own, PRIOR_RATIOS * np.sqrt(typical @ start)]
+        terms += [own_terms, np.tile(typical, (len(PRIOR_RATIOS), 1))]
+        weights += [_weights(own), np.full(len(PRIOR_RATIOS), PRIOR_WEIGHT / len(PRIOR_RATIOS))]
+    logs, design, weight = np.log(np.concatenate(sizes) + TINY), np.concatenate(terms), np.concatenate(weights)
 
+    def pinball_loss(components: Array) -> float:
+        excess = logs - np.log(design @ components + TINY) / 2
+        return float(weight @ np.maximum(LEVEL * excess, (LEVEL - 1) * excess))
 
-def _shared_ratios(pairs: Pairs, name: str, calibration: Calibration) -> Array:
-    """The shared part of the interval that would just cover each run's error, over the present one."""
-    own = np.array([1 / independent_stretches(lengths_of(found)) for found, _ in errors.runs_in(pairs)])
-    shared = calibration.run[name] ** 2
-    variance = errors.run_ratios(pairs, name, calibration) ** 2 * (shared + (1 - shared) * own)
-    return np.sqrt(((variance - own) / (1 - own)).clip(0) / shared)
+    best = minimize(pinball_loss, start, method="L-BFGS-B", bounds=[(0, None)] * len(start), options={"eps": 1e-3})
+    return VarianceComponents(*best.x.round(DECIMALS).tolist())
 
 
 def _widening(ratios: list[Array]) -> float:

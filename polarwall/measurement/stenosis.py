@@ -12,7 +12,7 @@ from polarwall.core.artery import Artery, End, Name, Section, Side
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.coverage import counted, extent_mm, gaps_in, without_bad_ends
-from polarwall.measurement.intervals import mean_interval
+from polarwall.measurement.intervals import Exposure
 from polarwall.measurement.reference import Reference, ReferenceKind, best_reference, narrowest_normal_mm
 from polarwall.measurement.runs import lengths_of, values_of
 
@@ -93,15 +93,16 @@ def stenosis_along(
     if reference.diameter_mm < narrowest_normal_mm(sections):
         return Stenosis(stenosis_blank_reason=MissingReason.COLLAPSED)
 
-    narrowest, diameter_mm = _narrowest(sections, np.array(candidates))
+    throat = _throat(sections, np.array(candidates))
+    diameter_mm = float(values_of(throat, "min_diameter_mm").mean())
     percent = _percent(diameter_mm, reference.diameter_mm)
-    interval = _interval(narrowest, diameter_mm, reference, calibration)
+    interval = _interval(throat, diameter_mm, reference, calibration)
     from_mm = max(min(NARROWING_STARTS_MM, extent_mm(among)[0]), -within_mm)
     if any(gap.overlap_mm(from_mm, min(NARROWING_ENDS_MM, within_mm)) for gap in gaps_in(line)):
         return _bound(percent - interval, reference, MissingReason.GAP)
     if reference.kind == ReferenceKind.NARROWEST_NORMAL:
         return _bound(percent - interval, reference, MissingReason.NO_REFERENCE)
-    return Stenosis(percent, interval, None, narrowest.position_mm, reference.kind, reference.diameter_mm)
+    return Stenosis(percent, interval, None, throat[0].position_mm, reference.kind, reference.diameter_mm)
 
 
 def _ends_with_scan(sections: Sequence[Section], arteries: Sequence[Artery]) -> bool:
@@ -116,12 +117,13 @@ def _percent(diameter_mm: float, reference_mm: float) -> float:
     return 100 * max(1 - diameter_mm / reference_mm, 0)
 
 
-def _interval(narrowest: Section, diameter_mm: float, reference: Reference, calibration: Calibration) -> float:
+def _interval(throat: list[Section], diameter_mm: float, reference: Reference, calibration: Calibration) -> float:
     """From the errors of both diameters, and from how far the reference may be from the artery beyond the bulb."""
-    own_mm = mean_interval([narrowest], "min_diameter_mm", calibration)
-    other_mm = mean_interval(reference.sections, "min_diameter_mm", calibration) if reference.sections else 0
-    outlining_mm = hypot(own_mm, other_mm * diameter_mm / reference.diameter_mm)
-    outlining = 100 * calibration.extreme["stenosis_percent"] * outlining_mm / reference.diameter_mm
+    exposure = Exposure.of_mean(throat, "min_diameter_mm")
+    if reference.sections:
+        ratio = diameter_mm / reference.diameter_mm
+        exposure = exposure.plus(-ratio, Exposure.of_mean(reference.sections, "min_diameter_mm"))
+    outlining = 100 * exposure.interval(calibration) / reference.diameter_mm
     percent = _percent(diameter_mm, reference.diameter_mm)
     others = (_percent(diameter_mm, share * reference.diameter_mm) for share in reference.shares)
     return hypot(outlining, max(abs(other - percent) for other in others))
@@ -139,8 +141,8 @@ def _bound(percent: float, reference: Reference, reason: MissingReason) -> Steno
     )
 
 
-def _narrowest(sections: Sequence[Section], candidates: Array) -> tuple[Section, float]:
-    """The narrowest section, and the mean diameter of all those that noise does not tell apart from it.
+def _throat(sections: Sequence[Section], candidates: Array) -> list[Section]:
+    """The narrowest section, and then all those that noise does not tell apart from it.
 
     The least of many noisy diameters would find a stenosis in every healthy artery, and the least of smoothed ones
     would flatten a short, tight stenosis. So smoothing only chooses the sections.
@@ -151,4 +153,4 @@ def _narrowest(sections: Sequence[Section], candidates: Array) -> tuple[Section,
     noise = SD_PER_MEDIAN * np.median(np.abs(smooth - diameters))
     smooth = np.minimum(smooth, diameters + NOISE_SDS * noise)
     alike = candidates[smooth[candidates] <= smooth[candidates].min() + noise]
-    return sections[alike[diameters[alike].argmin()]], float(diameters[alike].mean())
+    return [sections[index] for index in alike[diameters[alike].argsort(kind="stable")]]

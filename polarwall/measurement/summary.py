@@ -11,7 +11,7 @@ from polarwall.core.artery import Artery, Name, Section
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.coverage import counted, gaps_in, without_bad_ends
-from polarwall.measurement.intervals import extreme_interval, mean_interval
+from polarwall.measurement.intervals import extreme, mean_interval
 from polarwall.measurement.measures import measure
 from polarwall.measurement.reference import ReferenceKind
 from polarwall.measurement.runs import lengths_of, mean_of, values_of
@@ -121,13 +121,14 @@ def _extent(sections: list[Section], lengths_mm: Array) -> dict[str, float]:
     return {
         "length_mm": float(lengths_mm.sum()),
         "marked_length_mm": float(lengths_mm @ [section.needs_review for section in sections]),
-        "uncertainty": float(np.average([section.uncertainty for section in sections], weights=lengths_mm)),
-        "image_quality": float(np.average([section.image_quality for section in sections], weights=lengths_mm)),
+        "uncertainty": float(np.average([each.scores.uncertainty for each in sections], weights=lengths_mm)),
+        "image_quality": float(np.average([each.scores.image_quality for each in sections], weights=lengths_mm)),
     }
 
 
 def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration, has_gap: bool) -> dict[str, float]:
-    narrowest, area_mm2, interval_mm2 = extreme_interval(sections, "min_lumen_area_mm2", calibration)
+    narrowest, area_mm2, exposure = extreme(sections, "min_lumen_area_mm2")
+    interval_mm2 = exposure.interval(calibration)
     length_mm = float(lengths_mm.sum())
     volume = {
         "lumen_volume_mm3": length_mm * mean_of(sections, "lumen_area_mm2", lengths_mm),
@@ -143,7 +144,7 @@ def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration,
 
 
 def _wall(sections: list[Section], lengths_mm: Array, calibration: Calibration, plaque_mm: float) -> dict[str, float]:
-    thickest, thickness_mm, interval_mm = extreme_interval(sections, "max_thickness_mm", calibration)
+    thickest, thickness_mm, exposure = extreme(sections, "max_thickness_mm")
     length_mm = float(lengths_mm.sum())
     return {
         "wall_volume_mm3": length_mm * mean_of(sections, "wall_area_mm2", lengths_mm),
@@ -151,7 +152,7 @@ def _wall(sections: list[Section], lengths_mm: Array, calibration: Calibration, 
         "mean_thickness_mm": mean_of(sections, "mean_thickness_mm", lengths_mm),
         "mean_thickness_interval_mm": mean_interval(sections, "mean_thickness_mm", calibration, lengths_mm),
         "max_thickness_mm": thickness_mm,
-        "max_thickness_interval_mm": interval_mm,
+        "max_thickness_interval_mm": exposure.interval(calibration),
         "max_thickness_position_mm": thickest.position_mm,
         "eccentricity": measure(thickest).eccentricity,
         "nwi": mean_of(sections, "nwi", lengths_mm),

@@ -13,6 +13,7 @@ from polarwall.core.artery import Artery
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
+from polarwall.measurement.calibration import upgraded
 from polarwall.measurement.weights import Weights
 from polarwall.outputs.checksum import check_unaltered
 from polarwall.outputs.destination import RESULTS
@@ -91,7 +92,9 @@ def _saved(results: dict[str, Any]) -> Saved:
     if results["format_version"] != FORMAT_VERSION:
         raise ValueError(f"its format_version is {results['format_version']}, and this version reads {FORMAT_VERSION}")
     review = results["review"] and results["review"] | {"automatic": [*map(_artery, results["review"]["automatic"])]}
-    return built(Saved, results | {"arteries": [*map(_artery, results["arteries"])], "review": review})
+    weights = results["weights"] | {"calibration": upgraded(results["weights"]["calibration"])}
+    arteries = [*map(_artery, results["arteries"])]
+    return built(Saved, results | {"arteries": arteries, "review": review, "weights": weights})
 
 
 def _artery(artery: dict[str, Any]) -> dict[str, Any]:
@@ -106,4 +109,4 @@ def _section(row: dict[str, Any]) -> dict[str, Any]:
     if {len(vector) for vector in vectors} != {3} or min(len(row["lumen_mm"]), len(row["outer_mm"])) < 3:
         raise ValueError("a contour is not a list of three or more points in space")
     reasons = [reason for reason in row["review_reason"].split(REASONS_JOINED_BY) if reason]
-    return row | {"centre_mm": [row["x_mm"], row["y_mm"], row["z_mm"]], "reasons": reasons}
+    return row | {"centre_mm": [row["x_mm"], row["y_mm"], row["z_mm"]], "scores": row, "reasons": reasons}

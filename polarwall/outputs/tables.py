@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polarwall.analysis import Analysis, Review
-from polarwall.core.artery import Artery, Section
+from polarwall.core.artery import Artery, Scores, Section
 from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import Intervals, intervals_of
@@ -26,8 +26,9 @@ SECTION_COLUMNS = (
     *FIRST_COLUMNS,
     *columns_of(Measures),
     *columns_of(Intervals),
-    *columns_of(Section, without=(*SHAPE, "position_mm", "centre_mm", "reasons")),
-    *("needs_review", "review_reason", "from_bifurcation"),
+    "length_mm",
+    *columns_of(Scores),
+    *("verdict", "state", "needs_review", "review_reason", "from_bifurcation"),
 )
 ARTERY_COLUMNS = (
     "side",
@@ -98,7 +99,12 @@ def fingerprint(scan: Scan) -> str:
 def row_of(section: Section, calibration: Calibration) -> dict[str, Any]:
     """A section's columns: its place, its measures, and then its other fields."""
     place = dict(zip(FIRST_COLUMNS[2:], (section.position_mm, *section.centre_mm), strict=True))
-    others = {name: value for name, value in vars(section).items() if name not in (*SHAPE, "centre_mm", "reasons")}
+    others = {
+        "length_mm": section.length_mm,
+        **vars(section.scores),
+        "verdict": section.verdict,
+        "state": section.state,
+    }
     marks = {"needs_review": section.needs_review, "review_reason": REASONS_JOINED_BY.join(section.reasons)}
     return plain(place) | plain(measure(section)) | plain(intervals_of(section, calibration)) | plain(others) | marks
 

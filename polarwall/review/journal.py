@@ -9,6 +9,7 @@ import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from polarwall.analysis import Edit, Grade
 from polarwall.core.artery import Artery, Section
@@ -83,8 +84,13 @@ class Journal:
             raise ValueError("made to other results")
         arteries = []
         for artery in record["arteries"]:
-            sections = tuple(before[s] if isinstance(s, int) else built(Section, s) for s in artery["sections"])
+            sections = tuple(before[s] if isinstance(s, int) else _section(s) for s in artery["sections"])
             arteries.append(replace(built(Artery, artery | {"sections": []}), sections=sections))
         grades = built(tuple[Grade, ...], record.get("grades", []))  # Version 0.1.0 had none.
         revision = hashlib.sha256(line).hexdigest()
         return Step(tuple(arteries), grades, built(Edit, record["edit"]), revision, self.last.size + len(line) + 1)
+
+
+def _section(fields: dict[str, Any]) -> Section:
+    """Version 0.1.0 kept the scores among the other fields."""
+    return built(Section, {"scores": fields} | fields)

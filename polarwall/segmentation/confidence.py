@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.core.artery import Reason, Section, State
+from polarwall.core.artery import Reason, Scores, Section, State
 from polarwall.core.centreline import SURE_SCORE, Centreline
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
@@ -38,13 +38,12 @@ def flag_sections(
     calibration = networks.weights.calibration
     scores = _scores(seen, _Neighbours.at(np.array([section.position_mm for section in sections])))
     sections = [
-        calibrated(replace(section, **{name: float(each[index]) for name, each in scores.items()}), calibration)  # type: ignore[arg-type]
-        for index, section in enumerate(sections)
+        calibrated(replace(section, scores=own), calibration) for section, own in zip(sections, scores, strict=True)
     ]
     threshold = calibration.review_above if settings.review_above is None else settings.review_above
     unseen = np.isin(seen.line.states, [State.BRIDGED, State.CLOSED])
     marks: dict[Reason, Array] = {
-        Reason.UNCERTAIN: np.array([section.uncertainty > threshold for section in sections]),
+        Reason.UNCERTAIN: np.array([section.scores.uncertainty > threshold for section in sections]),
         Reason.INTERPOLATED: unseen,
         Reason.DOUBTFUL: ~unseen & (seen.line.scores < SURE_SCORE),
         Reason.CUT: np.any(~scan.grid.contains([section.outer_mm for section in sections]), axis=1),
@@ -80,15 +79,14 @@ class _Neighbours:
         return OWN_SHARE * values + (1 - OWN_SHARE) * self.mean(values, own_weight=1)
 
 
-def _scores(seen: SectionEvidence, nearby: _Neighbours) -> dict[str, Array]:
-    """By the field of Section that each fills."""
+def _scores(seen: SectionEvidence, nearby: _Neighbours) -> list[Scores]:
     rays = seen.rays
     sd_mm = nearby.blend(rays.sd_mm.mean(axis=-1))
     doubt = _share_of_wall(np.sqrt(2 / np.pi) * rays.sd_mm, rays)
     departure = _share_of_wall(np.abs(rays.radii_mm - nearby.mean(rays.radii_mm, own_weight=1e-6)), rays)
     company = nearby.weights.sum(axis=1)
     contrast, noise = (nearby.blend(each) for each in _contrast_and_noise(seen))
-    return {
+    columns = {
         "lumen_consistency": rays.consistency[:, 0],
         "wall_consistency": rays.consistency[:, 1],
         "lumen_sd_mm": sd_mm[:, 0],
@@ -97,6 +95,7 @@ def _scores(seen: SectionEvidence, nearby: _Neighbours) -> dict[str, Array]:
         "irregularity": nearby.blend((company * departure + LONE_WEIGHT * doubt) / (company + LONE_WEIGHT)),
         "image_quality": (contrast / np.maximum(noise, np.finfo(np.float32).tiny)).clip(0, HIGHEST_QUALITY),
     }
+    return [Scores(**{name: float(each[index]) for name, each in columns.items()}) for index in range(len(doubt))]
 
 
 def _share_of_wall(shifts_mm: Array, rays: Rays) -> Array:

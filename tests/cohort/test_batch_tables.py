@@ -45,8 +45,8 @@ def plant(source, folder, growth_mm, warning):
 
     def placed(section, first_mm):
         outer_mm = section.centre_mm + (section.outer_mm - section.centre_mm) * (1 + growth_mm / OUTER_MM)
-        intervals = {"lumen_interval_mm": 0.1, "outer_interval_mm": 0.1}
-        return replace(section, position_mm=section.position_mm + first_mm, outer_mm=outer_mm, **intervals)
+        scores = replace(section.scores, lumen_interval_mm=0.1, outer_interval_mm=0.1)
+        return replace(section, position_mm=section.position_mm + first_mm, outer_mm=outer_mm, scores=scores)
 
     forked = (
         replace(artery, sections=tuple(placed(each, first_mm) for each in artery.sections), from_bifurcation=True)

@@ -11,7 +11,7 @@ from studies import WEIGHTS, classic, neck_scan, store
 from polarwall import Analysis, InputError, Settings, analyze, compare, read
 from polarwall.comparison.changes import compare_arteries
 from polarwall.comparison.writing import conclusions
-from polarwall.core.artery import Artery, Name, Reason, Section, Side, Verdict
+from polarwall.core.artery import Artery, Name, Reason, Scores, Section, Side, Verdict
 from polarwall.core.geometry import HEAD, plane_axes, ray_directions
 from polarwall.core.scan import Source
 from polarwall.settings import Plane
@@ -37,8 +37,8 @@ def visit(seed, span_mm=(-30, 30), apart_mm=2.0, grown=(0, 0, 0), misplaced_mm=0
             wall_mm += grown[0] * (side == Side.LEFT and grown[1] < true_mm < grown[2])
             centre, position_mm = np.array([8 if side == Side.LEFT else -8, 0, true_mm]), true_mm + misplaced_mm
             contours = centre + lumen_mm * RING, centre + (lumen_mm + wall_mm) * RING
-            intervals = {"lumen_interval_mm": 0.1, "outer_interval_mm": 0.15}
-            section = Section(position_mm, apart_mm, centre, HEAD, HEAD, *contours, **intervals)
+            scores = Scores(lumen_interval_mm=0.1, outer_interval_mm=0.15)
+            section = Section(position_mm, apart_mm, centre, HEAD, HEAD, *contours, scores)
             runs[Name.ICA if position_mm > 0 else Name.CCA].append(section)
         arteries += [Artery(side, name, tuple(run), from_bifurcation=True) for name, run in runs.items() if run]
     scan = replace(neck_scan(), voxels=rng.random(neck_scan().voxels.shape), source=Source(contrast="T1"))

@@ -13,7 +13,14 @@ from scipy.stats import norm
 import polarwall
 from polarwall.core.artery import Name, Reason, Side
 from polarwall.core.centreline import Centreline
-from polarwall.measurement.calibration import CALIBRATION_FILE, Calibration, PowerLaw, calibrated, save_calibration
+from polarwall.measurement.calibration import (
+    CALIBRATION_FILE,
+    Calibration,
+    PowerLaw,
+    VarianceComponents,
+    calibrated,
+    save_calibration,
+)
 from polarwall.measurement.dice import lumen_and_wall_dice
 from polarwall.measurement.fitting import fit_calibration
 from polarwall.measurement.intervals import change_interval, intervals_of, mean_interval
@@ -65,7 +72,8 @@ def test_the_interval_of_a_mean_holds_nine_in_ten_errors_that_a_study_partly_sha
     """Sections 8 mm apart err on their own, but for a part that is the same along the whole artery."""
     rng, shared_mm, own_mm = np.random.default_rng(2), 0.06, 0.08
     errors_mm = rng.normal(0, shared_mm, (20_000, 1)) + rng.normal(0, own_mm, (20_000, stretches))
-    calibration = replace(NEUTRAL, run=dict.fromkeys(NEUTRAL.run, shared_mm / errors_mm.std()))
+    shared = shared_mm**2 / errors_mm.var()
+    calibration = replace(NEUTRAL, components=VarianceComponents(outer_artery=shared, outer_stretch=1 - shared))
     sections = [ring(3, length_mm=8, outer_interval_mm=np.quantile(np.abs(errors_mm), 0.9))] * stretches
     interval_mm = mean_interval(sections, "mean_thickness_mm", calibration)
     assert np.mean(np.abs(errors_mm.mean(axis=1)) <= interval_mm) == pytest.approx(0.9, abs=0.01)
@@ -90,12 +98,13 @@ def test_fitted_intervals_cover_nine_in_ten_errors_of_other_patients():
     for _ in range(150):
         found = [calibrated(section, calibration) for section, _ in patient(chance, 12)]
         true_mm2, (summary,) = measure(ring(3, 3)).wall_area_mm2, summaries(forked(found), calibration=calibration)
-        contours += [abs(measure(s).min_diameter_mm / 2 - 3) <= s.lumen_interval_mm for s in found]
+        contours += [abs(measure(s).min_diameter_mm / 2 - 3) <= s.scores.lumen_interval_mm for s in found]
         widths = [intervals_of(s, calibration).wall_area_interval_mm2 for s in found]
         areas += [abs(measure(s).wall_area_mm2 - true_mm2) <= width for s, width in zip(found, widths, strict=True)]
         volumes.append(abs(summary.wall_volume_mm3 - 12 * true_mm2) <= summary.wall_volume_interval_mm3)
     assert [np.mean(each) for each in (contours, areas, volumes)] == pytest.approx([0.9] * 3, abs=0.05)
-    assert calibration.run["wall_area_mm2"] < 0.85
+    parts = calibration.components
+    assert parts.outer_artery / (parts.outer_artery + parts.outer_stretch) < 0.85**2
 
 
 def test_two_patients_widen_intervals_readily_and_narrow_them_cautiously():
@@ -114,7 +123,7 @@ def test_two_patients_widen_intervals_readily_and_narrow_them_cautiously():
 def test_a_fit_needs_no_more_than_one_pair_and_changes_nothing_without_any():
     (pair,) = patient(np.random.default_rng(2), 1)
     fitted = fit_calibration([[], [pair]], NEUTRAL, "On a ring.")
-    assert (fitted.calibrated_on, fitted.run, fitted.extreme) == ("On a ring.", NEUTRAL.run, NEUTRAL.extreme)
+    assert (fitted.calibrated_on, fitted.components.selection) == ("On a ring.", 0)
     unseen = (replace(pair[0], reasons=(Reason.INTERPOLATED,)), pair[1])
     assert fit_calibration([[], [unseen]], NEUTRAL, "On nothing.") == NEUTRAL
 
@@ -134,7 +143,10 @@ def test_a_saved_calibration_sets_the_intervals_and_marks_and_changes_the_hash(b
     assert analysis.weights.calibration == calibration
     assert analysis.weights.sha256 != load_networks().weights.sha256
     (section,) = sections_of(analysis)
-    assert (section.outer_interval_mm, section.reasons) == (pytest.approx(7 * section.outer_sd_mm), (Reason.UNCERTAIN,))
+    assert (section.scores.outer_interval_mm, section.reasons) == (
+        pytest.approx(7 * section.scores.outer_sd_mm),
+        (Reason.UNCERTAIN,),
+    )
     assert not sections_of(polarwall.analyze(scan, centres, bundle=bundle, settings=Settings(review_above=1)))[
         0
     ].reasons
@@ -150,10 +162,10 @@ def test_line_endings_do_not_change_the_hash(bundle):
     ("change", "cause"),
     [
         (lambda values: "{", "damaged"),
-        (lambda values: "[]", "should hold calibrated_on"),
-        (lambda values: json.dumps(values | {"run": {}}), "run should hold lumen_area_mm2"),
-        (lambda values: json.dumps(values | {"review_above": float("nan")}), "review_above is not a number"),
-        (lambda values: json.dumps(values | {"section": values["section"] | {"nwi": -1}}), "nwi is not a number"),
+        (lambda values: "[]", "damaged"),
+        (lambda values: json.dumps({"components": {}}), "no 'calibrated_on'"),
+        (lambda values: json.dumps(values | {"review_above": float("nan")}), "review_above"),
+        (lambda values: json.dumps(values | {"components": {"selection": -1}}), "selection"),
     ],
 )
 def test_a_damaged_calibration_is_refused(bundle, change, cause):
@@ -167,7 +179,7 @@ def judged(outer_mm, noise=0.1, apart_mm=1.0):
     """Sections of a lumen of 3 mm with signal 0.5, off the patch's middle, in a wall with signal 2."""
     count, (rows, columns) = len(outer_mm), (np.indices((96, 96)) - 47.5) * 0.3
     image = np.where(np.hypot(columns - 2, rows + 1) < 3, 0.5, 2.0)
-    patches = image + np.random.default_rng(0).normal(0, noise, (count, 3, 96, 96))
+    patches = image + np.random.default_rng(0).normal(0, noise, (count, 7, 96, 96))
     radii = np.stack([np.full((count, RAYS), 3.0), np.outer(outer_mm, np.ones(RAYS))], axis=1)
     rays = Rays(np.tile([2.0, -1], (count, 1)), radii, np.full_like(radii, 0.1), np.ones((count, 2)))
     sections = [ring(3, outer - 3, index * apart_mm) for index, outer in enumerate(outer_mm)]
@@ -179,7 +191,7 @@ def judged(outer_mm, noise=0.1, apart_mm=1.0):
 @pytest.mark.parametrize("noise", [0.05, 0.3])
 def test_image_quality_is_contrast_over_noise(noise):
     """Linear interpolation in a plane leaves two thirds of white noise."""
-    qualities = [section.image_quality for section in judged([4.5] * 20, noise)]
+    qualities = [section.scores.image_quality for section in judged([4.5] * 20, noise)]
     assert np.mean(qualities) == pytest.approx(1.5 / (noise * 2 / 3), rel=0.06)
 
 
@@ -190,11 +202,13 @@ def test_doubt_is_the_dice_that_the_network_expects_to_lose():
         ring(3 + lumen, 1.5 + outer - lumen) for lumen, outer in zip(errors_mm, np.roll(errors_mm, 7), strict=True)
     ]
     lost = np.mean([1 - lumen_and_wall_dice(each, ring(3, 1.5))[1] for each in found])
-    assert [section.doubt for section in judged([4.5] * 3)] == pytest.approx([lost] * 3, rel=0.05)
+    assert [section.scores.doubt for section in judged([4.5] * 3)] == pytest.approx([lost] * 3, rel=0.05)
 
 
 def test_a_contour_unlike_its_neighbours_is_irregular_unless_they_are_far_away():
     even, odd = judged([4.5] * 21)[10], judged([5.5] * 10 + [4.5] + [5.5] * 10)[10]
-    assert even.irregularity < 0.01 < 0.1 < odd.irregularity
+    assert even.scores.irregularity < 0.01 < 0.1 < odd.scores.irregularity
     (alone,), far = judged([4.5]), judged([5.5, 4.5, 5.5], apart_mm=30)[1]
-    assert (far.irregularity, far.uncertainty) == pytest.approx((alone.doubt, alone.uncertainty), rel=0.01)
+    assert (far.scores.irregularity, far.scores.uncertainty) == pytest.approx(
+        (alone.scores.doubt, alone.scores.uncertainty), rel=0.01
+    )

@@ -9,7 +9,7 @@ from runs import require
 from studies import LUMEN_MM, OUTER_MM, WEIGHTS, analysis_of, neck_scan, oblique_scan, tube, turned
 
 from polarwall import Analysis, InputError, Settings, __version__
-from polarwall.core.artery import Name, Side, Verdict
+from polarwall.core.artery import Name, Scores, Side, Verdict
 from polarwall.outputs.saved import read_results
 from polarwall.settings import Plane, SeriesRule, Weighting
 
@@ -77,7 +77,10 @@ def test_results_hold_summaries_contours_and_provenance(tmp_path):
 def test_results_read_back_whole(tmp_path):
     analysis = analysis_of(neck_scan())
     first, *others = analysis.arteries
-    changed = {"lumen_interval_mm": 0.21, "outer_interval_mm": 0.32, "image_quality": 7.5, "verdict": Verdict.EDITED}
+    changed = {
+        "scores": Scores(lumen_interval_mm=0.21, outer_interval_mm=0.32, image_quality=7.5),
+        "verdict": Verdict.EDITED,
+    }
     first = replace(first, sections=tuple(replace(each, **changed) for each in first.sections), from_bifurcation=True)
     settings = Settings(Plane.ACQUIRED, series=SeriesRule("merge*", Weighting.T1, post_contrast=False))
     analysis = replace(analysis, arteries=(first, *others), settings=settings)
@@ -89,7 +92,8 @@ def test_results_read_back_whole(tmp_path):
         for one, other in zip(found.sections, expected.sections, strict=True):
             assert vars(one) == {name: pytest.approx(value, abs=1e-4) for name, value in vars(other).items()}
     row = next(csv.DictReader((tmp_path / "sections.csv").read_text().splitlines()))
-    assert [row[name] for name in (*changed, "from_bifurcation")] == ["0.21", "0.32", "7.5", "edited", "true"]
+    names = ("lumen_interval_mm", "outer_interval_mm", "image_quality", "verdict", "from_bifurcation")
+    assert [row[name] for name in names] == ["0.21", "0.32", "7.5", "edited", "true"]
 
 
 def test_results_know_their_scan_however_it_is_stored(tmp_path):

@@ -30,7 +30,7 @@ from studies import (
 
 from polarwall import Scan, read
 from polarwall.analysis import Review
-from polarwall.core.artery import Side
+from polarwall.core.artery import Scores, Side
 from polarwall.outputs import codes
 from polarwall.outputs.succession import instances_of
 
@@ -167,7 +167,10 @@ def forked(analysis, side):
     common, internal, other = analysis.arteries
 
     def placed(artery, first_mm, interval_mm):
-        given = {"length_mm": 6.0, "lumen_interval_mm": interval_mm, "outer_interval_mm": 0.4}
+        given = {
+            "length_mm": 6.0,
+            "scores": Scores(lumen_interval_mm=interval_mm, outer_interval_mm=0.4, uncertainty=0.125),
+        }
         sections = (replace(s, position_mm=first_mm + 6.0 * i, **given) for i, s in enumerate(artery.sections))
         return replace(artery, side=side, sections=tuple(sections), from_bifurcation=True)
 

@@ -50,9 +50,12 @@ def test_results_open_with_every_contour_mark_and_setting(root):
     for artery, expected in zip(analysis.arteries, stored["arteries"], strict=True):
         assert (artery.side, artery.name) == (expected["side"], expected["artery"])
         for name in ("lumen_mm", "outer_mm", "position_mm", "uncertainty", "outer_interval_mm"):
-            assert np.array_equal([getattr(s, name) for s in artery.sections], [s[name] for s in expected["sections"]])
+            found = [(vars(s) | vars(s.scores))[name] for s in artery.sections]
+            assert np.array_equal(found, [s[name] for s in expected["sections"]])
         volume_mm3 = analysis.summary(artery).wall_volume_mm3
         assert volume_mm3 == pytest.approx(expected["summary"]["wall_volume_mm3"], rel=1e-3)
+        for name in ("lumen_volume_interval_mm3", "wall_volume_interval_mm3", "max_thickness_interval_mm"):
+            assert getattr(analysis.summary(artery), name) == pytest.approx(expected["summary"][name], rel=0.15)
 
 
 def test_a_finished_review_opens_and_can_be_reviewed_again(root):
