@@ -8,7 +8,7 @@ from holoscan.core import ExecutionContext, InputContext, OutputContext
 from monai.deploy.core import Fragment, Image, Operator, OperatorSpec
 
 from polarwall.analysis import Analysis
-from polarwall.outputs.labels import paint
+from polarwall.outputs.labels import rasterise
 
 from .domain import to_image
 from .stage import Stage
@@ -39,4 +39,4 @@ class LabelImageOperator(Stage):
     takes, gives = "analysis", "seg_image"
 
     def apply(self, analysis: Analysis) -> Image:
-        return to_image(replace(analysis.scan, voxels=paint(analysis.arteries, analysis.scan)))
+        return to_image(replace(analysis.scan, voxels=rasterise(analysis.arteries, analysis.scan)))

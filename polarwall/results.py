@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from polarwall.analysis import Analysis
 from polarwall.core.artery import without_rejected
 from polarwall.outputs.destination import REPORT, RESULTS, check_destination, result_folder
-from polarwall.outputs.labels import paint
+from polarwall.outputs.labels import rasterise
 from polarwall.outputs.nifti import nii_gz
 from polarwall.outputs.plain import cells
 from polarwall.outputs.spreadsheet import csv_bytes
@@ -30,7 +30,7 @@ def files_of(analysis: Analysis) -> dict[str, bytes]:
     """Every output, by its path in the folder."""
     results = results_json(analysis)
     kept = replace(analysis, arteries=without_rejected(analysis.arteries))
-    labels = paint(kept.arteries, kept.scan)
+    labels = rasterise(kept.arteries, kept.scan)
     files = {
         RESULTS: results.encode(),
         "sections.csv": csv_bytes(SECTION_COLUMNS, section_rows(analysis)),

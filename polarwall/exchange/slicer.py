@@ -5,7 +5,7 @@ import gzip
 from polarwall.analysis import Analysis
 from polarwall.core.artery import Name, without_rejected
 from polarwall.outputs.codes import COLOURS
-from polarwall.outputs.labels import label_values, paint
+from polarwall.outputs.labels import label_values, rasterise
 
 FILE = "labels.seg.nrrd"
 SHADES = {Name.CCA: 0.75, Name.ECA: 0.5}  # Of the colours that the other outputs use, so that neighbours differ.
@@ -43,5 +43,5 @@ def seg_nrrd(analysis: Analysis) -> bytes:
             "Extent": " ".join(f"0 {size - 1}" for size in grid.shape),
         }
         lines += [f"Segment{number}_{key}:={text}" for key, text in fields.items()]
-    voxels = paint(arteries, analysis.scan).tobytes("F")
+    voxels = rasterise(arteries, analysis.scan).tobytes("F")
     return "\n".join([*lines, "", ""]).encode() + gzip.compress(voxels, compresslevel=1, mtime=0)

@@ -24,7 +24,7 @@ def label_values(artery: Artery) -> tuple[int, int]:
     return lumen, lumen + 1
 
 
-def paint(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) -> Array:
+def rasterise(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) -> Array:
     """The labels on `grid`, which is the scan's own unless given."""
     grid = grid or scan.grid
     labels = np.zeros(grid.shape, np.uint8, order="F")

@@ -12,7 +12,7 @@ from polarwall.core.artery import Artery, Section
 from polarwall.core.geometry import Array, Grid
 from polarwall.outputs.codes import COLOURS
 from polarwall.outputs.filing import Filing
-from polarwall.outputs.labels import label_values, paint
+from polarwall.outputs.labels import label_values, rasterise
 from polarwall.outputs.views import letter, view_of
 
 PIXEL_MM = 0.2  # A healthy wall is five pixels thick.
@@ -26,7 +26,7 @@ MIN_WIDTH_PIXELS = 480  # Room for the captions.
 
 def make_overlays(analysis: Analysis, filing: Filing) -> Iterator[Dataset]:
     view = view_of(analysis.scan, analysis.arteries, MARGIN_MM, PIXEL_MM, MAX_PICTURES_3D)
-    labels = paint(analysis.arteries, analysis.scan, view.grid)
+    labels = rasterise(analysis.arteries, analysis.scan, view.grid)
     white = float(np.percentile(view.voxels, WHITE_PERCENTILE))
     black = float(view.voxels.min())
     nearest = {artery: _nearest_pictures(artery, view.grid) for artery in analysis.arteries}

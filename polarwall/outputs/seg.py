@@ -15,7 +15,7 @@ from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
-from polarwall.outputs.labels import label_values, paint
+from polarwall.outputs.labels import label_values, rasterise
 from polarwall.reading.source import source_grid
 
 NEURAL_NETWORK = Code("123110", "DCM", "Artificial Intelligence")
@@ -71,7 +71,7 @@ def _on_source_grid(analysis: Analysis, labels: Array, grid: Grid) -> Array:
     """A scan may have been turned or cropped since it was read."""
     if grid.shape == labels.shape and np.allclose(grid.affine, analysis.scan.affine, atol=1e-4):
         return labels
-    return paint(analysis.arteries, analysis.scan, grid)
+    return rasterise(analysis.arteries, analysis.scan, grid)
 
 
 def _description(analysis: Analysis, segment: Segment, filing: Filing) -> hd.seg.SegmentDescription:

@@ -49,8 +49,8 @@ class DistanceTask(Task):
 def _turned_and_scaled(batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
     """The image, the depth in mm and the kinds. Some crops are only cut down, and so stay as sharp as they were."""
     count, device = len(batch["image"]), batch["image"].device
-    turn, zoom, chance = 2 * torch.rand(3, count, device=device) - 1
-    moved = chance < 0.4
+    turn, zoom, draws = 2 * torch.rand(3, count, device=device) - 1
+    moved = draws < 0.4
     turn, scale = LARGEST_TURN * turn * moved, LARGEST_SCALE ** (zoom * moved)
     cos, sin, zero = turn.cos(), turn.sin(), torch.zeros_like(turn)
     matrices = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1) * (SEEN / CROP / scale)[:, None]

@@ -75,9 +75,9 @@ def collate(examples: list[dict[str, Array]]) -> Batch:
 def jitter_intensity(images: Tensor) -> Tensor:
     """What scanners do after reconstruction: another gamma, a floor, a ceiling, and a gain for each slice."""
     images = images.float()
-    gamma, floor, chance = torch.rand(3, len(images), 1, 1, 1, device=images.device)
-    gains = 1 + 0.04 * torch.randn(*images.shape[:2], 1, 1, device=images.device) * (chance > 0.8)
-    floor = 0.2 * floor * (chance < 0.15) * images.mean((1, 2, 3), keepdim=True)
+    gamma, floor, draws = torch.rand(3, len(images), 1, 1, 1, device=images.device)
+    gains = 1 + 0.04 * torch.randn(*images.shape[:2], 1, 1, device=images.device) * (draws > 0.8)
+    floor = 0.2 * floor * (draws < 0.15) * images.mean((1, 2, 3), keepdim=True)
     images = (images * gains - floor).clamp(min=0) ** torch.exp(0.4 * (gamma - 0.5))
     clipped, reach = torch.rand(2, len(images), 1, 1, 1, device=images.device)
     tissue = images.square().sum((1, 2, 3), keepdim=True) / (images.sum((1, 2, 3), keepdim=True) + 1e-12)

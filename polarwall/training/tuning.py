@@ -61,10 +61,10 @@ def carry_out(plan: Plan, say: Stage) -> None:
 def _write_records(plan: Plan, begin: Stage) -> None:
     """Under the names of the simulated records of the same kind, which is where train.yaml looks."""
     makers = {records.sections if name == "polar" else records.slab for name in plan.choices.networks}
-    shelves = [("training", case) for case in plan.training] + [("held-out", case) for case in plan.held_out]
-    for number, (shelf, case) in enumerate(shelves, 1):
-        begin(f"Cutting examples from case {number} of {len(shelves)}")
-        paths = {make: plan.work / "labelled" / shelf / make.__name__ / f"{number}.npy" for make in makers}
+    cases = [("training", case) for case in plan.training] + [("held-out", case) for case in plan.held_out]
+    for number, (split, case) in enumerate(cases, 1):
+        begin(f"Cutting examples from case {number} of {len(cases)}")
+        paths = {make: plan.work / "labelled" / split / make.__name__ / f"{number}.npy" for make in makers}
         if not all(path.exists() for path in paths.values()):
             scan = prepare(case.scan())
             for make, path in paths.items():
@@ -105,8 +105,8 @@ def _train(plan: Plan, name: str, say: Stage) -> card.Budget:
 
 
 def _offsets_mm(plan: Plan) -> list[float]:
-    shelf = LabelledCache(plan.work / "labelled" / "training" / records.sections.__name__)
-    return convention.offsets_mm(shelf.shards, load_networks(device=Device.CPU).polar)
+    cache = LabelledCache(plan.work / "labelled" / "training" / records.sections.__name__)
+    return convention.offsets_mm(cache.shards, load_networks(device=Device.CPU).polar)
 
 
 def _test_and_calibrate(plan: Plan, begin: Stage) -> Change | None:

@@ -35,7 +35,7 @@ from polarwall.evaluation.labels.patients import Learned, held_out_patients
 from polarwall.evaluation.labels.summary import describe
 from polarwall.evaluation.labels.survey import survey
 from polarwall.measurement.measures import measure
-from polarwall.outputs.labels import paint
+from polarwall.outputs.labels import rasterise
 from polarwall.outputs.nifti import nii_gz
 from polarwall.simulation.study import simulate
 
@@ -314,7 +314,7 @@ def test_a_patients_scans_stay_on_one_side_of_the_split(tmp_path):
 
 def test_labels_that_were_saved_with_their_slices_reversed_are_refused(tmp_path):
     study = simulate("2d", 100, 1)
-    labels = paint(study.truth, study.scan)
+    labels = rasterise(study.truth, study.scan)
     (tmp_path / "labels.yaml").write_text("values: polarwall")
     for name, painted in (("right", labels), ("reversed", labels[::-1])):
         (tmp_path / name).mkdir()

@@ -19,7 +19,7 @@ from polarwall import Analysis, InputError, Settings
 from polarwall.cli import app
 from polarwall.core.artery import Name, Side, Verdict
 from polarwall.core.geometry import unit
-from polarwall.outputs.labels import paint
+from polarwall.outputs.labels import rasterise
 from polarwall.segmentation.sharing import shared_out
 
 TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
@@ -48,7 +48,7 @@ def forked_neck(slice_mm):
         artery(Side.LEFT, Name.CAROTID, 20 * left, 0.4, np.append(below, above)),
     ]
     arteries = tuple(shared_out(arteries, may_drop=False))
-    labels = paint(arteries, scan)
+    labels = rasterise(arteries, scan)
     image = gaussian_filter(np.select([labels == 0, labels % 2 == 0], [350.0, 1000], 50), (0.7, 0.7, 0))
     return replace(scan, voxels=(image + scan.voxels / 20).astype(np.uint16)), arteries
 
@@ -176,7 +176,7 @@ def test_contours_that_do_not_fit_the_scan_are_refused(tmp_path):
 def test_the_networks_name_the_arteries_of_a_map_that_has_only_lumen_and_wall(tmp_path):
     scan, _ = clear_neck(3)
     automatic = polarwall.analyze(scan)
-    labels = paint(automatic.arteries, scan)
+    labels = rasterise(automatic.arteries, scan)
     for name, voxels in (("t1.nii", scan.voxels), ("drawn.nii", np.where(labels > 0, 2 - labels % 2, 0).astype("u1"))):
         nib.save(nib.Nifti1Image(voxels, np.diag([-1, -1, 1, 1]) @ scan.affine), tmp_path / name)
     (tmp_path / "labels.yaml").write_text("values: {1: lumen, 2: wall}")
