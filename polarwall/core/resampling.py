@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import affine_transform, map_coordinates
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.scan import Scan
@@ -14,17 +14,24 @@ VOXELS_AT_ONCE = 4_000_000
 PLANES_AT_ONCE = 8
 
 
-def along_axes(volume: Array, matrices: Sequence[Array]) -> Array:
-    """Apply one [new, old] matrix along each axis of a 3D array of any type, giving float32."""
+def along_axes(volume: Array, matrices: Sequence[Array | csr_array]) -> Array:
+    """Apply one [new, old] matrix along each axis of a 3D array of any type, giving float32.
+
+    Matrices that are zero but near their diagonals are quicker if sparse.
+    """
     planes, rows, columns = (matrix.astype(np.float32) for matrix in matrices)
-    result = np.empty((len(planes), len(rows), len(columns)), np.float32)
-    step = max(1, VOXELS_AT_ONCE // max(volume[0].size, result[0].size))
-    for first in range(0, len(planes), step):
+    result = np.empty([matrix.shape[0] for matrix in matrices], np.float32)
+    step = 1 if issparse(planes) else max(1, VOXELS_AT_ONCE // max(volume[0].size, result[0].size))
+
+    def fill(first: int) -> None:
         weights = planes[first : first + step]
-        used = np.flatnonzero(weights.any(axis=0))
-        used_planes = slice(used[0], used[-1] + 1)
-        block = np.tensordot(weights[:, used_planes], volume[used_planes].astype(np.float32, copy=False), 1)
-        result[first : first + step] = rows @ block @ columns.T
+        _, used = weights.nonzero()
+        used_planes = slice(used.min(), used.max() + 1)
+        old = np.ascontiguousarray(volume[used_planes], np.float32)
+        for index, plane in enumerate(weights[:, used_planes] @ old.reshape(len(old), -1), first):
+            result[index] = rows @ plane.reshape(old.shape[1:]) @ columns.T
+
+    in_threads(fill, range(0, len(result), step))
     return result
 
 
@@ -52,18 +59,8 @@ class Sampler:
         return np.concatenate([plane for planes in in_threads(some, starts) for plane in planes])
 
     def resized(self, scan: Scan, matrices: Sequence[Array]) -> Array:
-        """Like `along_axes`, for matrices that are zero but near their diagonals."""
-        planes, rows, columns = (csr_array(matrix.astype(np.float32)) for matrix in matrices)
-        result = np.empty([len(matrix) for matrix in matrices], np.float32)
-
-        def fill(index: int) -> None:
-            own = slice(*planes.indptr[index : index + 2])
-            pairs = zip(planes.indices[own], planes.data[own], strict=True)
-            plane = sum(np.multiply(scan.voxels[old], weight, dtype=np.float32) for old, weight in pairs)
-            result[index] = (columns @ (rows @ plane).T).T
-
-        in_threads(fill, range(len(result)))
-        return result
+        """`along_axes`, for matrices that are zero but near their diagonals."""
+        return along_axes(scan.voxels, [csr_array(matrix) for matrix in matrices])
 
 
 ON_CPU = Sampler()
