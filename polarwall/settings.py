@@ -1,11 +1,14 @@
 """The choices that a site can make, and the YAML file that holds them."""
 
 import math
-from dataclasses import dataclass, field, is_dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args
+
+import msgspec
 
 from polarwall.core.errors import InputError
 
@@ -94,9 +97,9 @@ def _refusal(node: Any, path: Path, fault: str) -> InputError:
     return InputError(f"Line {node.start_mark.line + 1} of {path}: {fault}")
 
 
-def _build(kind: Any, node: Any, path: Path) -> Any:
-    """A dataclass from a YAML mapping, following the types of its fields."""
-    kinds = get_type_hints(kind)
+def _build(group: Any, node: Any, path: Path) -> Any:
+    """A dataclass from a YAML mapping. msgspec reads one value at a time, so that a refusal can name its line."""
+    kinds = {each.name: each.type for each in fields(group)}
     if node.id != "mapping":
         raise _refusal(node, path, f"expected `name: value` lines, with names from: {', '.join(kinds)}.")
     nodes = {}
@@ -107,30 +110,31 @@ def _build(kind: Any, node: Any, path: Path) -> Any:
         if name in nodes:
             raise _refusal(key, path, f"{name} is set twice. Remove one.")
         nodes[name] = value
-    return kind(**{name: _value(name, kinds[name], n, path) for name, n in nodes.items() if not _is_blank(n)})
+    return group(**{name: _value(name, kinds[name], n, path) for name, n in nodes.items() if not _is_blank(n)})
 
 
 def _value(name: str, kind: Any, node: Any, path: Path) -> Any:
-    kind = (get_args(kind) or (kind,))[0]  # Of `X | None`, X.
+    """The first reading of the text that msgspec accepts for the field's type."""
     if is_dataclass(kind):
         return _build(kind, node, path)
     if node.id != "scalar":
         raise _refusal(node, path, f"{name} takes a single value. Quote text that has brackets.")
     text = " ".join(node.value.split())
-    if kind is str:
-        return text
+    number, truth = _number(text), TRUTHS.get(text.lower())
+    if name in HIGHEST and number and number > HIGHEST[name]:
+        raise _refusal(node, path, f"{name} is {text}, which nothing reaches. Write a number up to {HIGHEST[name]}.")
+    for reading in (text, text.lower(), text.upper(), number, truth):
+        with suppress(msgspec.ValidationError):
+            if (value := msgspec.convert(reading, kind)) is not None:
+                return value
+    raise _refusal(node, path, f"{name} is {text!r}. Write {_expected(kind)}.")
+
+
+def _expected(kind: Any) -> str:
+    kind = (get_args(kind) or (kind,))[0]  # Of `X | None`, X.
     if kind is float:
-        if (number := _number(text)) is None:
-            raise _refusal(node, path, f"{name} is {text!r}. Write a number of 0 or more, such as 0.3.")
-        if number > HIGHEST.get(name, math.inf):
-            raise _refusal(
-                node, path, f"{name} is {text}, which nothing reaches. Write a number up to {HIGHEST[name]}."
-            )
-        return number
-    choices = TRUTHS if kind is bool else {member.lower(): member for member in kind}
-    if text.lower() not in choices:
-        raise _refusal(node, path, f"{name} is {text!r}. Write one of: {', '.join(TRUTHS if kind is bool else kind)}.")
-    return choices[text.lower()]
+        return "a number of 0 or more, such as 0.3"
+    return f"one of: {', '.join(TRUTHS if kind is bool else kind)}"
 
 
 def _number(text: str) -> float | None:
