@@ -49,10 +49,13 @@ def _challenge_score(scores: dict[str, float], areas_mm2: Array, true_areas_mm2:
 def radii_mm(contour: Array, rays: int) -> Array:
     """Where rays from the origin first cross a contour [point, 2], or 0 for a ray that misses it."""
     turned = (contour @ [1, 1j]) * (ray_directions(rays) @ [1, -1j])[:, None]
-    following = np.roll(turned, -1, axis=1)
-    crosses = (turned.imag > 0) != (following.imag > 0)
-    along = (turned + (following - turned) * turned.imag / np.where(crosses, (turned - following).imag, 1)).real
-    return np.nan_to_num(np.where(crosses & (along > 0), along, np.inf).min(axis=1), posinf=0)
+    to_the_left = turned.imag > 0
+    ray, edge = np.nonzero(to_the_left != np.roll(to_the_left, -1, axis=1))
+    start, end = turned[ray, edge], turned[ray, (edge + 1) % len(contour)]
+    along = (start + (end - start) * start.imag / (start - end).imag).real
+    radii = np.full(rays, np.inf)
+    np.minimum.at(radii, ray[along > 0], along[along > 0])
+    return np.where(np.isfinite(radii), radii, 0)
 
 
 def similarity(contour: Array, truth: Array) -> float:

@@ -20,15 +20,16 @@ TITLES = {
 
 
 def bland_altman(outcomes: Sequence[Outcome]) -> bytes:
-    figure = Figure((3.6 * len(TITLES), 7.2), layout="constrained")
+    figure = Figure((3.6 * len(TITLES), 7.2))
+    figure.subplots_adjust(0.045, 0.07, 0.99, 0.9, wspace=0.38, hspace=0.35)
     figure.suptitle("Each section that was found, with the bias and the 95% limits of agreement")
     for row, mode in zip(figure.subplots(len(Mode), len(TITLES)), Mode, strict=True):
         columns = columns_of(pooled(outcomes, mode))
         for axes, (name, title) in zip(row, TITLES.items(), strict=True):
             found, true = (columns[f"{source}_{name}"][columns["missed"] == 0] for source in ("found", "true"))
             axes.scatter((found + true) / 2, found - true, s=8, alpha=0.5, linewidths=0)
-            axes.set(title=f"{title} ({mode})", xlabel="Mean of found and label", ylabel="Found − label")
-            axes.title.set_fontsize(10)
+            axes.set(xlabel="Mean of found and label", ylabel="Found − label")
+            axes.set_title(f"{title} ({mode})", fontsize=10, y=1)
             axes.margins(y=0.12)
             limits = limits_of_agreement(found - true) if len(found) > 1 else ()
             for level, style in zip(limits, ("--", "-", "--"), strict=False):

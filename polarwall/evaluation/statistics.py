@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -42,8 +43,13 @@ def by_patient(
     values = statistics(columns)
     groups = [np.flatnonzero(patients == patient) for patient in np.unique(patients)]
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES if len(groups) > 1 else 0, len(groups)))
-    rows = (np.concatenate([groups[index] for index in draw]) for draw in draws)
-    resampled = [statistics({name: column[each] for name, column in columns.items()}) for each in rows]
+
+    @cache  # A few patients can be drawn in only a few ways.
+    def of_patients(*drawn: int) -> dict[str, float]:
+        rows = np.concatenate([groups[index] for index in drawn])
+        return statistics({name: column[rows] for name, column in columns.items()})
+
+    resampled = [of_patients(*sorted(draw)) for draw in draws]
     return {name: _estimate(value, np.array([each[name] for each in resampled])) for name, value in values.items()}
 
 
