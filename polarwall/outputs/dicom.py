@@ -1,13 +1,13 @@
 """The DICOM outputs, filed under the source's patient and study."""
 
 import warnings
-from io import BytesIO
 
 from pydicom import Dataset, config
 
 from polarwall.analysis import Analysis
 from polarwall.core.artery import kind_of
 from polarwall.core.geometry import Array
+from polarwall.outputs.encoding import dicom_bytes
 from polarwall.outputs.filing import Filing
 from polarwall.outputs.overlays import make_overlays
 from polarwall.outputs.seg import make_seg
@@ -21,8 +21,7 @@ def dicom_files(analysis: Analysis, labels: Array, results: str) -> dict[str, by
     def encoded(dataset: Dataset) -> bytes:
         if analysis.review:
             mark_reviewed(dataset, analysis.review, analysis.verified_by)
-        dataset.save_as(file := BytesIO())
-        return file.getvalue()
+        return dicom_bytes(dataset)
 
     filing = Filing.of(analysis.scan.source, results, kind_of(analysis.arteries))
     # The libraries' remarks on an oddly written name or ID would quote it.

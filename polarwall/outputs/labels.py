@@ -32,6 +32,8 @@ def rasterise(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) 
     lumens = []
     for artery, before, section, after in _with_neighbours(arteries):
         indices = _slab(grid, before, section, after, slice_mm)
+        if not len(indices):
+            continue
         in_lumen, in_outer = _inside(section, grid.to_mm(indices))
         lumen, wall = label_values(artery)
         _claim_wall(labels, grid, indices[in_outer & ~in_lumen], wall, arteries)
@@ -65,6 +67,8 @@ def _slab(grid: Grid, before: Section | None, section: Section, after: Section |
     ends = grid.to_index(section.outer_mm + np.multiply.outer([-reach_mm, reach_mm], section.normal)[:, None])
     low = np.maximum(np.ceil(ends.min(axis=(0, 1))), 0).astype(int)
     high = np.minimum(np.floor(ends.max(axis=(0, 1))) + 1, grid.shape).astype(int)
+    if (low >= high).any():
+        return np.empty((0, 3), int)
     box = np.ix_(*map(np.arange, low, high))
 
     def height_mm(plane: Section, towards: Array) -> Array:

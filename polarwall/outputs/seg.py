@@ -32,17 +32,21 @@ class Segment:
 
 def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset, list[Segment]]:
     planes = _on_source_grid(analysis, labels, source_grid(filing.images)).T
-    present = np.unique(planes[planes > 0])
+    labelled = np.flatnonzero(planes > 0)
+    values = planes.flat[labelled]
+    present = np.unique(values)
     if not len(present):
         raise InputError("No contour lies within the scan. Check that the centres belong to this series.")
     segments = _segments(analysis, present)
     numbers = np.zeros(present.max() + 1, np.uint8)
     numbers[[segment.value for segment in segments]] = [segment.number for segment in segments]
+    numbered = np.zeros(planes.shape, np.uint8)
+    numbered.flat[labelled] = numbers[values]
     slices = {filing.uid("slice", index): image for index, image in enumerate(filing.images)}
     multi_frame = any("ReferencedFrameNumber" in image for image in filing.images)
     seg = hd.seg.Segmentation(
         [_as_single_frame(image, uid) for uid, image in slices.items()] if multi_frame else filing.images,
-        numbers[planes],
+        numbered,
         "BINARY",
         [_description(analysis, segment, filing) for segment in segments],
         content_label=f"{filing.kind.upper()}_WALL",

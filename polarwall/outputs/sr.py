@@ -11,6 +11,7 @@ arteries with a stenosis before the others. An artery's remaining figures lie in
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import highdicom as hd
@@ -27,6 +28,8 @@ from polarwall.outputs.tables import RESEARCH_USE, summary_of
 from polarwall.reading.source import derived_uid
 
 DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
+IMAGING_MEASUREMENTS = hd.sr.CodedConcept("126010", "DCM", "Imaging Measurements")
+_coded = cache(hd.sr.CodedConcept.from_code)  # Most concepts recur in every artery.
 
 
 def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: Filing) -> Dataset:
@@ -38,26 +41,34 @@ def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: F
     )
     columns = [*lumen_columns, *wall_columns, codes.STENOSIS_MEASUREMENT]
     further = [quantity for quantity in (*codes.MEASUREMENTS, *codes.WINDOW_MEASUREMENTS) if quantity not in columns]
-    groups = []
-    for segment in segments:
-        own = figures[segment.artery]
-        is_first = segment is next(each for each in segments if each.artery is segment.artery)
-        group = _group(analysis, _measurements(own, columns if is_first else lumen_columns), seg, segment, filing)
-        if is_first and (others := _measurements(own, further)):
-            container = hd.sr.ContainerContentItem(codes.FURTHER, False, relationship_type="CONTAINS")
-            container.ContentSequence = Sequence(measurement[0] for measurement in others)
-            group[0].ContentSequence.append(container)
-        groups.append(group)
-    report = _report(groups)
+    report = _report([_group(analysis, seg, segment, filing) for segment in segments])
     for comment in filter(None, _comments(analysis, summaries)):
         report[0].ContentSequence.append(hd.sr.TextContentItem(codes.COMMENT, comment, "CONTAINS"))
-    return hd.sr.EnhancedSR(
+    sr = hd.sr.EnhancedSR(
         [*filing.instances, seg],
         report[0],
         is_complete=True,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE, name=PRODUCT)],
         **filing.instance("sr"),
     )
+    # The numbers come last, because the constructor copies and searches every item, which takes longer than all else.
+    (imaging,) = (item for item in sr.ContentSequence if item.name == IMAGING_MEASUREMENTS)
+    for group, segment in zip(imaging.ContentSequence, segments, strict=True):
+        own = figures[segment.artery]
+        is_first = segment is next(each for each in segments if each.artery is segment.artery)
+        _fill(group, _measurements(own, columns if is_first else lumen_columns))
+        if is_first and (others := _measurements(own, further)):
+            container = hd.sr.ContainerContentItem(codes.FURTHER, False, relationship_type="CONTAINS")
+            container.ContentSequence = Sequence(others)
+            group.ContentSequence.append(container)
+    return sr
+
+
+def _fill(group: Dataset, measurements: list[Dataset]) -> None:
+    """They stand before the reference to the segment."""
+    place = [item.ValueType for item in group.ContentSequence].index("IMAGE")
+    for offset, measurement in enumerate(measurements):
+        group.ContentSequence.insert(place + offset, measurement)
 
 
 def _figures(summary: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +84,7 @@ def _report(groups: list[hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluation
 
 
 def _group(
-    analysis: Analysis, measurements: list[hd.sr.Measurement], seg: Dataset, segment: Segment, filing: Filing
+    analysis: Analysis, seg: Dataset, segment: Segment, filing: Filing
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     source = hd.sr.SourceSeriesForSegmentation(filing.images[0].SeriesInstanceUID)
     site = hd.sr.FindingSite(codes.ARTERIES[segment.artery.name], codes.laterality(analysis, segment.artery))
@@ -84,19 +95,20 @@ def _group(
         ),
         finding_type=codes.PARTS[segment.part],
         finding_sites=[site],
-        measurements=measurements,
     )
 
 
-def _measurements(figures: dict[str, Any], quantities: list[codes.Quantity]) -> list[hd.sr.Measurement]:
+def _measurements(figures: dict[str, Any], quantities: list[codes.Quantity]) -> list[Dataset]:
     measurements = []
     for field, concept, unit, interval, method in quantities:
         if field not in figures:
             continue
-        new = hd.sr.Measurement(concept, figures[field], unit, method=method)
+        (new,) = hd.sr.Measurement(_coded(concept), figures[field], _coded(unit), method=method)
         if interval in figures:  # highdicom's own MeasurementProperties would give it no unit.
-            width = hd.sr.NumContentItem(codes.INTERVAL, figures[interval], unit, relationship_type="HAS PROPERTIES")
-            new[0].ContentSequence = [*new[0].get("ContentSequence", ()), width]
+            width = hd.sr.NumContentItem(
+                _coded(codes.INTERVAL), figures[interval], _coded(unit), relationship_type="HAS PROPERTIES"
+            )
+            new.ContentSequence = [*new.get("ContentSequence", ()), width]
         measurements.append(new)
     return measurements
 
