@@ -27,7 +27,7 @@ def dicom_bytes(dataset: Dataset) -> bytes:
         elements = dict(item.items())
         for tag, element in item.items():
             if element.VR == "SQ":
-                content = b"".join(map(encoded, element.value))
+                content = b"".join(map(encoded, item[tag].value))
                 elements[tag] = RawDataElement(tag, "SQ", len(content), content, 0, False, True)
         return elements
 
