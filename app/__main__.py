@@ -44,6 +44,10 @@ def analyze(
     os.environ.setdefault("HOLOSCAN_LOG_LEVEL", "OFF")  # It would log each refusal as a crash. Errors are still raised.
     # Holoscan asks for a larger stack, but only Python runs on it here, just as on the command line.
     warnings.filterwarnings("ignore", "Current stack size")
+    from app import sdk
+
+    if device == Device.CPU or (device == Device.AUTO and not sdk.has_nvidia_driver()):
+        sdk.import_sdk_without_torch()
     from app.chain import CarotidWallApp
     from polarwall.outputs.notice import notifying
 
