@@ -1,4 +1,4 @@
-"""What speed.py runs through the Python API, each in a process of its own: calls.py FUNCTION ARGUMENTS"""
+"""What the timings run through the Python API, each in a process of its own: calls.py FUNCTION ARGUMENTS"""
 
 import json
 import shutil
@@ -12,7 +12,6 @@ import numpy as np
 from PIL import Image
 
 import polarwall
-from polarwall import pipeline
 from polarwall.networks.engine import load_networks
 
 
@@ -26,7 +25,7 @@ def warm(work, repeats=1):
 
 
 def prepare(protocol, seed, case, folder):
-    """Two visits of a study with their results, and its labels for the floor. Gives a point in a common carotid."""
+    """Two visits of a study with their results. Gives a point in a common carotid."""
     from polarwall.simulation.files import write_study
     from polarwall.simulation.study import simulate
 
@@ -35,10 +34,25 @@ def prepare(protocol, seed, case, folder):
         (analysis := polarwall.analyze(polarwall.read(study / "dicom"))).save(Path(folder, f"{name}-results"))
         if not visit:
             common = analysis.arteries[0].sections
-    labels = np.asarray(nibabel.load(Path(folder, "data-results", "labels.nii.gz")).dataobj).T
-    numbers = np.cumsum(np.isin(np.arange(256), np.unique(labels)), dtype=np.uint8) - np.uint8(1)
-    np.save(Path(folder, "labels.npy"), numbers[labels])
     return ",".join(map(str, common[len(common) // 2].centre_mm))
+
+
+def floor_labels(results, path):
+    """A result's labels, numbered without gaps."""
+    labels = np.asarray(nibabel.load(Path(results, "labels.nii.gz")).dataobj).T
+    values = labels[labels > 0]
+    labels[labels > 0] = 1 + np.searchsorted(np.unique(values), values)
+    np.save(path, labels)
+
+
+def to_measurements(source):
+    """It calls only what version 0.1.0 has too."""
+    scan, networks, analyze = polarwall.read(source), load_networks(), polarwall.analyze
+    start = time.perf_counter()
+    analysis = analyze(scan, bundle=networks)
+    for artery in analysis.arteries:
+        analysis.summary(artery)
+    return {"seconds": time.perf_counter() - start, "sections": sum(len(each.sections) for each in analysis.arteries)}
 
 
 def prepare_trees(side, seed, folder):
@@ -59,6 +73,8 @@ def prepare_trees(side, seed, folder):
 
 def measuring(source, device):
     """From a loaded scan to its measurements; and the passes that re-centring takes, over all sections."""
+    from polarwall import pipeline
+
     scan, networks, asked = polarwall.read(source), load_networks(device=device), []
 
     def measure():

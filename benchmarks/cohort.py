@@ -1,4 +1,4 @@
-"""The cohort part of speed.py: a cluster that loses a worker, and how time and memory grow."""
+"""The cohort part of commands.py: a cluster that loses a worker, and how time and memory grow."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
-from timing import called, polarwall
+from timing import ROOT, called, polarwall, within
 
 STUDIES, NECKS, BROKEN_EVERY = 200, 10, 20
 FEW = 20
@@ -42,11 +42,11 @@ def cohort(options):
         print(f"| {times} × slices | {found['seconds']:.1f} s, {gigabytes:.2f} GB | {found['sections']} sections |")
 
 
-def batch(folder, count, *flags, meanwhile=lambda: None):
+def batch(folder, count, *flags, meanwhile=lambda: None, root=ROOT):
     """Seconds, and the peak of all of its processes' memory together."""
     shutil.rmtree(folder / "out", ignore_errors=True)
     command = ["-m", "polarwall", "batch", folder / f"{count}.csv", "-o", folder / "out", *flags]
-    start, peak, process = time.perf_counter(), 0, quietly(*command)
+    start, peak, process = time.perf_counter(), 0, quietly(*command, root=root)
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
@@ -56,8 +56,9 @@ def batch(folder, count, *flags, meanwhile=lambda: None):
     return time.perf_counter() - start, peak / 1e9
 
 
-def quietly(*arguments):
-    return psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def quietly(*arguments, root=ROOT):
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return psutil.Popen([sys.executable, *map(str, arguments)], **within(root), **pipes)
 
 
 def on_a_cluster(folder):

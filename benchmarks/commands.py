@@ -1,27 +1,20 @@
-"""Times every feature through every interface, and three references: python benchmarks/speed.py [PART ...]
+"""Times every feature through every interface, and three other networks: python benchmarks/commands.py [PART ...]
 
-The parts are analysis, features and cohort. Together they take about 20 minutes on two cores, and 10 GB of disk.
-They need the batch, review and torch extras; the Deploy application is timed if it is installed.
+The parts are analysis, features and cohort. They need 10 GB of disk, and the batch, review and torch extras.
 """
 
 import argparse
 import shutil
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cohort import cohort
-from timing import ROOT, called, median_of, polarwall, python
+from timing import called, median_of, polarwall, show
 
-REPEATS = 3
 STUDIES = {"2d": ("2d", 0), "merge, coronal": ("merge", 0), "merge, axial": ("merge", 1), "space": ("space", 0)}
 SIZES = {"small": ("2d", 112), "large": ("merge, coronal", 256)}  # A study, and the side of a volume of vessels.
 TRAINING_STEPS = 20
-
-
-def show(title, *cells):
-    print(f"| {' | '.join([title, *cells])} |", flush=True)
 
 
 def cost(seconds, gigabytes):
@@ -42,20 +35,8 @@ def analysis(options):
     print(f"A pass of 26 rotations: {published_s:.2f} s as published, {lighter_s:.3f} s with the bundle's Polar-Reg")
     for name in STUDIES:
         folder, _ = prepared(name, options)
-        source, output = folder / "data/study/dicom", folder / "out"
+        source = folder / "data/study/dicom"
         print(f"\n{name}")
-
-        def command(source=source, output=output):
-            shutil.rmtree(output, ignore_errors=True)
-            return polarwall("analyze", source, "-o", output, "--device", options.device)
-
-        floor = median_of(REPEATS, partial(python, ROOT / "benchmarks/floor.py", source, folder / "labels.npy", folder))
-        cold = median_of(REPEATS, command)
-        show("Floor", cost(*floor))
-        show("Command, cold", cost(*cold), f"{cold[0] / floor[0]:.1f} times the floor")
-        if find_spec("holoscan"):
-            shutil.rmtree(output)
-            show("Deploy application, cold", cost(*python("-m", "app", "-i", source, "-o", output)[:2]))
         show("Python, warm, files to files", cost(*called("analyze", source, folder / "api")))
         found, gigabytes = called("measuring", source, options.device)
         show("Python, warm, scan to measurements", cost(found["seconds"], gigabytes), f"{found['sections']} sections")

@@ -1,4 +1,4 @@
-"""The networks that speed.py compares with. All are untrained, and timed in torch on a few inputs."""
+"""The networks that commands.py compares with. All are untrained, and timed in torch on a few inputs."""
 
 import time
 

@@ -15,11 +15,20 @@ ROOT = Path(__file__).resolve().parents[1]
 BYTES = 1 if sys.platform == "darwin" else 1024  # The unit of ru_maxrss.
 
 
-def python(*arguments, until=None):
+def show(title, *cells):
+    print(f"| {' | '.join([title, *cells])} |", flush=True)
+
+
+def within(root):
+    """The options that make a new process import the polarwall of that checkout."""
+    return {"cwd": root, "env": os.environ | {"PYTHONPATH": str(root)}}
+
+
+def python(*arguments, until=None, root=ROOT):
     """Seconds, the gigabytes of the largest process, and the last line printed. It is stopped on printing `until`."""
     start, last = time.perf_counter(), ""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    process = subprocess.Popen([sys.executable, "-u", *map(str, arguments)], cwd=ROOT, **pipes)
+    process = subprocess.Popen([sys.executable, "-u", *map(str, arguments)], **within(root), **pipes)
     for last in process.stdout:
         if until and until in last:
             process.kill()
@@ -37,7 +46,7 @@ def median_of(count, measure):
     return [statistics.median(each) for each in zip(*(measure()[:2] for _ in range(count)), strict=True)]
 
 
-def called(function, *arguments):
+def called(function, *arguments, root=ROOT):
     """What a function of calls.py returns, and the peak gigabytes of the process that ran it."""
-    _, gigabytes, last = python(Path(__file__).with_name("calls.py"), function, *arguments)
+    _, gigabytes, last = python(Path(__file__).with_name("calls.py"), function, *arguments, root=root)
     return json.loads(last), gigabytes
