@@ -1,9 +1,11 @@
 """Small cohorts, and what a batch writes for them."""
 
 import csv
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
+import pytest
 from necks import clear_neck
 from runs import require
 from studies import classic, new_uid, store
@@ -11,6 +13,15 @@ from studies import classic, new_uid, store
 from polarwall import Scan
 
 require("distributed")
+
+
+def shared_pool():
+    """The body of a fixture. Starting a process for each batch would take most of the time."""
+    from polarwall.cohort import running
+
+    with running.start_workers(1, None, 120) as pool, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(running, "start_workers", lambda *_: nullcontext(pool))
+        yield
 
 
 @cache

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -13,6 +15,7 @@ from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clin
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner, draw_scanner
 from polarwall.simulation.random_source import RandomSource
+from polarwall.simulation.study import simulate
 
 UPRIGHT = np.stack([HEAD, BACK, LEFT])
 
@@ -20,6 +23,16 @@ UPRIGHT = np.stack([HEAD, BACK, LEFT])
 def polarwall(*arguments):
     command = [sys.executable, "-m", "polarwall", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def usual_study():
+    """A whole simulated 2D study. Many files need one, so it is simulated once."""
+    return deepcopy(_usual_study())
+
+
+@cache
+def _usual_study():
+    return simulate("2d", 1)
 
 
 def clear_neck(seed, protocol="2d", spacing_mm=(2, 0.45, 0.5), shape=(16, 170, 240), edit=None, **chances):
@@ -49,6 +62,13 @@ def straight_tube(
 
     A plaque lies on its left, and rises and falls along it as a bell.
     """
+    return deepcopy(
+        _straight_tube(tuple(spacing_mm), tilt_degrees, lumen_mm, wall_mm, length_mm, plaque_mm, plaque_sd_mm)
+    )
+
+
+@cache
+def _straight_tube(spacing_mm, tilt_degrees, lumen_mm, wall_mm, length_mm, plaque_mm, plaque_sd_mm):
     tilt, middle = np.radians(tilt_degrees), np.array([20.0, -5, 7])
     along = np.array([np.sin(tilt) * 0.6, np.sin(tilt) * 0.8, np.cos(tilt)])
     grid = Grid.around(middle, UPRIGHT, spacing_mm, np.array([length_mm, 52, 46]) // spacing_mm)

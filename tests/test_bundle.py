@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from necks import usual_study
 from runs import ROOT, contours_mm, files_in, require, results_in, succeed
 from studies import oblique_scan, turned
 
@@ -122,7 +123,7 @@ def test_torch_and_onnx_give_the_same_contours(tmp_path):
 
 
 def test_monai_runs_a_whole_analysis(tmp_path):
-    write_study(simulate("2d", 1), tmp_path / "2024")
+    write_study(usual_study(), tmp_path / "2024")
     polarwall.analyze(polarwall.read(tmp_path / "2024"), device="cpu").save(tmp_path / "expected")
     options = ["--config_file", INFERENCE, "--bundle_root", BUNDLE, "--device", "cpu"]
     succeed("-m", "monai.bundle", "run", *options, "--input", "2024", "--output_dir", "found", cwd=tmp_path)
@@ -130,7 +131,7 @@ def test_monai_runs_a_whole_analysis(tmp_path):
 
 
 def test_inference_takes_a_sites_settings_and_names_the_weights_that_ran(copy):
-    write_study(simulate("2d", 1), copy / "study")
+    write_study(usual_study(), copy / "study")
     (copy / "site.yaml").write_text("plane: acquired")
     weights = torch.load("models/model.pt")
     weights["unet.head.bias"] += 1

@@ -8,7 +8,7 @@ from dataclasses import replace
 import nibabel
 import pytest
 from browsing import chromium, opened
-from cohorts import by_study, exam, neck, table
+from cohorts import by_study, exam, neck, shared_pool, table
 from necks import polarwall as run
 from reviews import Tab
 from runs import assert_same_outputs, results_in
@@ -20,6 +20,8 @@ from polarwall.cohort.running import batch
 from polarwall.networks.bundles import shipped_bundle
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
+
+one_pool = pytest.fixture(shared_pool, scope="module", autouse=True, name="one_pool")
 
 
 @pytest.fixture(scope="module")

@@ -2,12 +2,11 @@
 
 import json
 import shutil
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from cohorts import by_study, table
+from cohorts import by_study, shared_pool, table
 from necks import polarwall as run
 from runs import files_in, require
 from stored import unpacked
@@ -15,9 +14,7 @@ from studies import LUMEN_MM, OUTER_MM, analysis_of, classic, neck_scan, new_uid
 
 import polarwall
 from polarwall import InputError, Scan, Settings
-from polarwall.cohort import running
 from polarwall.cohort.stamps import Input, write_stamp
-from polarwall.cohort.workers import start_workers
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.tables import fingerprint
 
@@ -30,12 +27,7 @@ STUDIES = {  # The DICOM study date, the manifest's date, how much thicker the w
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_pool():
-    """Starting a process for each batch would take most of the time."""
-    with start_workers(1, None, 120) as pool, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(running, "start_workers", lambda *_: nullcontext(pool))
-        yield
+one_pool = pytest.fixture(shared_pool, scope="module", autouse=True, name="one_pool")
 
 
 def plant(source, folder, growth_mm, warning):

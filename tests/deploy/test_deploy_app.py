@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx
 import pytest
 import yaml
+from necks import usual_study
 from pydicom import dcmread
 from runs import ROOT, assert_same_outputs, python, require, results_in, succeed
 from studies import SHARED, needs_shared
@@ -14,7 +15,6 @@ from studies import SHARED, needs_shared
 import polarwall
 from polarwall.networks.bundles import shipped_bundle
 from polarwall.simulation.files import write_study
-from polarwall.simulation.study import simulate
 
 require("holoscan")
 
@@ -24,7 +24,7 @@ APP_YAML = ROOT / "app" / "app.yaml"
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deploy") / "study"
-    write_study(simulate("2d", 1), folder)
+    write_study(usual_study(), folder)
     return folder / "dicom"
 
 

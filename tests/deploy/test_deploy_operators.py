@@ -5,12 +5,12 @@ from itertools import pairwise
 import nibabel
 import numpy as np
 import pytest
+from necks import usual_study
 from pydicom import dcmread
 from runs import assert_same_outputs, require
 
 import polarwall
 from polarwall.simulation.files import write_study
-from polarwall.simulation.study import simulate
 
 require("holoscan", "torch")
 
@@ -33,7 +33,7 @@ class Keep(Operator):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("operators") / "study"
-    write_study(simulate("2d", 1), folder)
+    write_study(usual_study(), folder)
     return folder / "dicom"
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from labelling import cascade_case, qvs, write_qvs
-from necks import polarwall
+from necks import polarwall, usual_study
 from PIL import Image
 from runs import succeed
 
@@ -17,7 +17,6 @@ from polarwall.core.artery import Name, Verdict
 from polarwall.evaluation.labels.survey import survey
 from polarwall.networks.engine import load_networks
 from polarwall.simulation.files import write_study
-from polarwall.simulation.study import simulate
 
 FORMATS = ("truth", "results", "cascade", "nifti", "seg")
 
@@ -25,7 +24,7 @@ FORMATS = ("truth", "results", "cascade", "nifti", "seg")
 @pytest.fixture(scope="module")
 def study():
     """With its common and internal carotids."""
-    whole = simulate("2d", 1)
+    whole = usual_study()
     return replace(whole, truth=tuple(artery for artery in whole.truth if artery.name != Name.ECA))
 
 
