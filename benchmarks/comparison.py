@@ -23,7 +23,7 @@ from polarwall.evaluation.scored import scored, with_no_help, with_true_centres
 from polarwall.evaluation.statistics import by_patient, columns_of, figures, mean
 from polarwall.networks.engine import Networks, load_networks
 from polarwall.networks.shapes import NAMES, PATCH_CONTEXT, Detection
-from polarwall.segmentation import patches, rays, sections
+from polarwall.segmentation import patches, sections
 from polarwall.simulation.study import simulate
 
 TEST_SEED = 2020
@@ -64,9 +64,8 @@ def slice_by_slice(located, networks):
 
 
 def own_plane_only(scan, planes, sampler):
-    """Every view, and each of its neighbours, is the section's own plane."""
-    own = patches.patches_along(scan, planes, sampler=sampler)[:1, :, [PATCH_CONTEXT // 2] * PATCH_CONTEXT]
-    return np.repeat(own, len(patches.VIEWS), axis=0)
+    """The section's own plane stands for all its neighbours."""
+    return patches.patches_along(scan, planes, sampler)[:, [PATCH_CONTEXT // 2] * PATCH_CONTEXT]
 
 
 def stage_rows(shipped):
@@ -78,14 +77,8 @@ def stage_rows(shipped):
         "Without tracklet refinement": Row(shipped, follow=slice_by_slice),
         "Without the triplet network": Row(replace(shipped, triplet=all_alike)),
         "One slice": Row(shipped, change=lambda: patch.object(sections, "patches_along", own_plane_only)),
-        "No re-centring": Row(shipped, change=lambda: patch.object(rays, "MOST_PASSES", 1)),
-        "No rotations": Row(replace(shipped, rotations=(0,) * len(shipped.rotations)), change=unmirrored),
+        "One pass": Row(replace(shipped, rotations=(0,))),
     }
-
-
-def unmirrored():
-    """Each view is still asked once."""
-    return patch.object(rays, "_turned", lambda view, poses, networks, *_: networks.polar(view, poses))
 
 
 def network_rows(shipped, cache, steps):

@@ -10,6 +10,7 @@ from typing import Any
 from polarwall import __version__
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict
 from polarwall.core.scan import Scan
+from polarwall.measurement.marked import MarkedStretch, marked_stretches
 from polarwall.measurement.summary import Summary, summarise
 from polarwall.measurement.weights import Weights
 from polarwall.settings import Settings
@@ -142,6 +143,11 @@ class Analysis:
             measurable, calibration = self.scan.wall_is_measurable, self.weights.calibration
             self._summaries[artery] = summarise(artery, self.arteries, measurable, calibration, self.settings)
         return self._summaries[artery]
+
+    @cached_property
+    def marked_stretches(self) -> list[MarkedStretch]:
+        """What a reader should look at, the most important first."""
+        return marked_stretches(self.arteries, self.weights.calibration)
 
     @cached_property
     def _summaries(self) -> dict[Artery, Summary]:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from polarwall.analysis import Analysis
 from polarwall.core.artery import without_rejected
-from polarwall.outputs.destination import REPORT, RESULTS, check_destination, result_folder
+from polarwall.outputs.destination import REPORT, RESULTS, STRAIGHTENED, check_destination, result_folder
 from polarwall.outputs.labels import rasterise
 from polarwall.outputs.nifti import nii_gz
 from polarwall.outputs.plain import cells
 from polarwall.outputs.spreadsheet import csv_bytes
+from polarwall.outputs.straightened import images_of, straightened_npz
 from polarwall.outputs.tables import ARTERY_COLUMNS, SECTION_COLUMNS, artery_rows, results_json, section_rows
 from polarwall.web.report import report_html
 
@@ -36,6 +37,7 @@ def files_of(analysis: Analysis) -> dict[str, bytes]:
         "sections.csv": csv_bytes(SECTION_COLUMNS, section_rows(analysis)),
         "labels.nii.gz": nii_gz(labels, analysis.scan.affine, analysis.scan.source.nifti_spaces, intent="label"),
         REPORT: report_html(analysis).encode(),
+        STRAIGHTENED: straightened_npz(images_of(analysis.arteries, analysis.scan)),
     }
     if kept.scan.source.images and kept.arteries:
         from polarwall.outputs.dicom import dicom_files

@@ -72,6 +72,7 @@ _OF_SECTIONS = {
     "irregularity": "The area by which the contours differ from those nearby, over twice the wall's",
     "state": "How the centre was found: seen, bridged, closed or given",
     "verdict": "unreviewed, or a reader's accepted, edited or rejected. Leave out rejected sections",
+    "is_reference": "Whether a reader chose the section to measure the stenosis against",
     "needs_review": "Whether the section is marked and has no verdict",
     "review_reason": "Why it was marked",
 }

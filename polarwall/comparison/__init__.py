@@ -9,6 +9,7 @@ from polarwall.comparison.page import comparison_html
 from polarwall.comparison.writing import changes_csv
 from polarwall.core.folder import Folder
 from polarwall.outputs.saved import Saved, read_results
+from polarwall.outputs.straightened import read_images
 
 PAGE, TABLE = "comparison.html", "changes.csv"
 Place = str | PathLike[str]
@@ -28,5 +29,9 @@ def compare(baseline: Place, follow_up: Place, output: Place, *, overwrite: bool
 def compared(before: Saved, after: Saved, *paths: Path) -> Comparison:
     """`paths` are where the two were read from."""
     check_comparable(before, after)
-    comparison = compare_arteries(before.arteries, after.arteries, before.weights.calibration)
-    return comparison.warning_of(*warnings_about(before, after, *paths))
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    first, second = map(read_images, folders, (before.arteries, after.arteries))
+    is_one_scan = before.scan.fingerprint == after.scan.fingerprint  # Then only the outlines can differ.
+    images = first | second if first and second and not is_one_scan else None
+    comparison = compare_arteries(before.arteries, after.arteries, before.weights.calibration, images)
+    return comparison.warning_of(*warnings_about(before, after, *folders))

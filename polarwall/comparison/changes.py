@@ -1,11 +1,12 @@
 """The stretches that are compared, and which of them changed by more than a rescan would."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
 
+from polarwall.comparison.carrying import carry
 from polarwall.comparison.cells import CELL_MM, MIDDLES_MM
 from polarwall.comparison.matching import match_side
 from polarwall.comparison.pairs import THICKNESS, Change, Pair
@@ -13,6 +14,7 @@ from polarwall.core.artery import Artery, Name, Side
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import LEVEL, NORMAL_SDS, Calibration
+from polarwall.outputs.straightened import Images
 
 WINDOW_MM = 10.0  # About the length of a small plaque.
 FEWEST_CELLS = 4  # Of a window's five. They must include its first and its last.
@@ -33,6 +35,7 @@ class Stretch:
     to_mm: float
     length_mm: float
     marked_length_mm: float
+    image_length_mm: float  # That was compared in the images, and not by its outlines alone.
     changes: dict[str, Change]
 
     @property
@@ -45,6 +48,7 @@ class Comparison:
     stretches: tuple[Stretch, ...]
     limit: float  # A change in thickness counts if it is over this many of its intervals.
     warnings: tuple[str, ...]
+    images: Images = field(default_factory=dict, repr=False)
 
     @property
     def pairs(self) -> list[Pair]:
@@ -84,9 +88,12 @@ class Comparison:
         return replace(self, warnings=(*warnings, *self.warnings))
 
 
-def compare_arteries(before: Sequence[Artery], after: Sequence[Artery], calibration: Calibration) -> Comparison:
+def compare_arteries(
+    before: Sequence[Artery], after: Sequence[Artery], calibration: Calibration, images: Images | None = None
+) -> Comparison:
+    """`images` are those of every section of both visits."""
     matched = [each for side in Side for each in match_side(side, before, after, calibration)]
-    pairs = [each for each in matched if isinstance(each, Pair)]
+    pairs = [_with_carried(each, images) if images else each for each in matched if isinstance(each, Pair)]
     left_out = tuple(each for each in matched if isinstance(each, str))
     if not pairs:
         raise InputError(" ".join(["No artery can be compared.", *left_out]))
@@ -95,7 +102,14 @@ def compare_arteries(before: Sequence[Artery], after: Sequence[Artery], calibrat
     chances = max(1, 2 * sum(stretch.length_mm for stretch in stretches if stretch.whole) / WINDOW_MM)
     quantile = NormalDist().inv_cdf
     limit = HEAVY_TAILS * quantile(FALSE_ALARMS / chances / 2) / quantile((1 - LEVEL) / 2)
-    return Comparison(stretches, limit, left_out)
+    return Comparison(stretches, limit, left_out, images or {})
+
+
+def _with_carried(pair: Pair, images: Images) -> Pair:
+    first, second = pair.before.sections, pair.after.sections
+    return replace(
+        pair, carried=carry(first, second, pair.shift_mm, images) | carry(second, first, -pair.shift_mm, images)
+    )
 
 
 def _stretches(pair: Pair) -> Iterator[Stretch]:
@@ -126,4 +140,5 @@ def _stretch(pair: Pair, cells: Array, whole: bool) -> Stretch:
     }
     name = Name.ECA if pair.external else Name.ICA if middles.mean() > 0 else Name.CCA
     ends = float(middles[0] - CELL_MM / 2), float(middles[-1] + CELL_MM / 2)
-    return Stretch(pair, whole, name, *ends, length_mm, pair.marked_length_mm(cells), changes)
+    image_mm = CELL_MM * int(pair.by_image[cells].sum())
+    return Stretch(pair, whole, name, *ends, length_mm, pair.marked_length_mm(cells), image_mm, changes)

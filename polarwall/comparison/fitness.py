@@ -36,8 +36,8 @@ def check_comparable(before: Saved, after: Saved) -> None:
         raise InputError(f"The visits differ in protocol: voxels of {first} and {second}. Give two scans of one kind.")
 
 
-def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
-    """`paths` are where the two were read from."""
+def warnings_about(before: Saved, after: Saved, *folders: Path) -> Iterator[str]:
+    """`folders` are where the two were read from."""
     if before.scan.fingerprint == after.scan.fingerprint:
         yield "Both visits are the same scan."
     if before.scan.contrast is None:
@@ -46,7 +46,6 @@ def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
         yield "The scanner or the voxel size differs, which can look like a change. The intervals do not allow for it."
     if bool(before.review) != bool(after.review):
         yield f"Only the {VISITS[bool(after.review)]} was reviewed, and a reader's corrections can look like a change."
-    folders = [path if path.is_dir() else path.parent for path in paths]
     for name, folder in zip(VISITS, folders, strict=True):
         if (folder / JOURNAL).exists():
             yield f"The review of the {name} is unfinished, so its edits are not included."
@@ -55,7 +54,7 @@ def warnings_about(before: Saved, after: Saved, *paths: Path) -> Iterator[str]:
         yield from (f"{name.capitalize()}: {warning}" for warning in visit.warnings)
 
 
-def _filing_warnings(folders: list[Path]) -> Iterator[str]:
+def _filing_warnings(folders: tuple[Path, ...]) -> Iterator[str]:
     """Anonymisers often give each visit an ID of its own."""
     first, second = map(filed, folders)
     if not (first and second):

@@ -27,6 +27,7 @@ def change_row(comparison: Comparison, stretch: Stretch) -> dict[str, Any]:
         "limit_mm": comparison.limit_mm(stretch),
         **stretch.changes,
         "detectable_mm": comparison.detectable_mm(stretch),
+        "image_length_mm": stretch.image_length_mm,
     }
 
 

@@ -90,6 +90,7 @@ class Section:
     reasons: tuple[Reason, ...] = ()
     verdict: Verdict = Verdict.UNREVIEWED
     state: State | None = None  # None where nothing tracked it, and in results of version 0.1.0.
+    is_reference: bool = False  # A reader chose it to measure the side's stenosis against.
 
     @property
     def needs_review(self) -> bool:

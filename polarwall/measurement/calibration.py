@@ -97,7 +97,8 @@ def upgraded(values: dict[str, Any]) -> dict[str, Any]:
     """Version 0.1.0 stored a factor for each measure. Those of the areas and the extremes give the components."""
     if "components" in values:
         return values
-    section, run, components = values["section"], values["run"], {}
+    section, run = values["section"], values["run"]
+    components: dict[str, float] = {}
     for contour, area in (("lumen", "lumen_area_mm2"), ("outer", "wall_area_mm2")):
         ring, shared = section[area] ** 2, min(run[area], 1) ** 2
         components |= {f"{contour}_artery": ring * shared, f"{contour}_stretch": ring * (1 - shared)}

@@ -24,6 +24,7 @@ BEYOND_OVER_UPPER_BULB = (0.65, 1.15)
 class ReferenceKind(StrEnum):
     """From the best to the worst."""
 
+    READER = "stretch that a reader chose"
     BEYOND_BULB = "internal carotid beyond the bulb"
     UPPER_BULB = "highest stretch of internal carotid in view"
     NARROWEST_NORMAL = "narrowest normal internal carotid"
@@ -42,6 +43,8 @@ def best_reference(sections: Sequence[Section], ends_with_scan: bool) -> Referen
 
     An artery that ends before the scan does may end in a stenosis, so its last stretch is no reference.
     """
+    if chosen := [each for each in sections if each.is_reference]:
+        return Reference(ReferenceKind.READER, _median_diameter_mm(chosen), chosen)
     beyond = [each for each in sections if BULB_ENDS_MM <= each.position_mm <= REFERENCE_ENDS_MM and _is_clear(each)]
     if lengths_of(beyond).sum() >= SHORTEST_REFERENCE_MM:
         return Reference(ReferenceKind.BEYOND_BULB, _median_diameter_mm(beyond), beyond)

@@ -90,7 +90,7 @@ def stenosis_along(
     if not candidates:
         return Stenosis(stenosis_blank_reason=MissingReason.NO_SECTIONS)
     reference = best_reference(sections, ends_with_scan)
-    if reference.diameter_mm < narrowest_normal_mm(sections):
+    if reference.kind != ReferenceKind.READER and reference.diameter_mm < narrowest_normal_mm(sections):
         return Stenosis(stenosis_blank_reason=MissingReason.COLLAPSED)
 
     throat = _throat(sections, np.array(candidates))

@@ -9,6 +9,7 @@ from polarwall.core.folder import Folder
 
 RESULTS = "results.json"
 REPORT = "report.html"
+STRAIGHTENED = "straightened.npz"
 JOURNAL = "unfinished-review.jsonl"  # Part of the set, so that it leaves in the step that publishes its edits.
 ALWAYS = (RESULTS, "sections.csv", "labels.nii.gz", REPORT)
 BATCH = "batch.json"  # Marks the folder of a cohort's results.
@@ -16,7 +17,7 @@ DICOM = ("dicom/seg.dcm", "dicom/sr.dcm")
 
 
 def result_folder(path: str | PathLike[str]) -> Folder:
-    return Folder(Path(path), (*ALWAYS, *DICOM), scratch=(JOURNAL,))
+    return Folder(Path(path), (*ALWAYS, STRAIGHTENED, *DICOM), scratch=(JOURNAL,))
 
 
 def check_destination(path: str | PathLike[str], overwrite: bool) -> None:

@@ -13,6 +13,7 @@ from polarwall.core.artery import Artery, Scores, Section
 from polarwall.core.scan import Scan
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.intervals import Intervals, intervals_of
+from polarwall.measurement.marked import MarkedStretch
 from polarwall.measurement.measures import Measures, measure
 from polarwall.measurement.summary import Summary
 from polarwall.outputs.labels import label_values
@@ -28,7 +29,7 @@ SECTION_COLUMNS = (
     *columns_of(Intervals),
     "length_mm",
     *columns_of(Scores),
-    *("verdict", "state", "needs_review", "review_reason", "from_bifurcation"),
+    *("verdict", "state", "is_reference", "needs_review", "review_reason", "from_bifurcation"),
 )
 ARTERY_COLUMNS = (
     "side",
@@ -68,6 +69,7 @@ def results_json(analysis: Analysis) -> str:
         "warnings": analysis.warnings,
         "side_is_guessed": analysis.side_is_guessed,
         "arteries": [_artery(analysis, artery) for artery in analysis.arteries],
+        "marked_stretches": [_stretch(each) for each in analysis.marked_stretches],
         "review": analysis.review and _review(analysis, analysis.review),
     }
     return json.dumps(results, allow_nan=False) + "\n"
@@ -104,6 +106,7 @@ def row_of(section: Section, calibration: Calibration) -> dict[str, Any]:
         **vars(section.scores),
         "verdict": section.verdict,
         "state": section.state,
+        "is_reference": section.is_reference,
     }
     marks = {"needs_review": section.needs_review, "review_reason": REASONS_JOINED_BY.join(section.reasons)}
     return plain(place) | plain(measure(section)) | plain(intervals_of(section, calibration)) | plain(others) | marks
@@ -126,6 +129,12 @@ def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
             for each in artery.sections
         ],
     }
+
+
+def _stretch(stretch: MarkedStretch) -> dict[str, Any]:
+    from_mm, to_mm = stretch.extent_mm
+    place = {"side": stretch.artery.side, "artery": stretch.artery.name, "from_mm": from_mm, "to_mm": to_mm}
+    return plain(place | {"at_stake": stretch.at_stake, "percent": stretch.percent})
 
 
 def _review(analysis: Analysis, review: Review) -> dict[str, Any]:

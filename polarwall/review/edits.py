@@ -6,6 +6,7 @@ from typing import Protocol
 from polarwall.analysis import Analysis, Grade, ImageQuality
 from polarwall.core.artery import Artery, End, Name, Section, Side, Verdict
 from polarwall.core.errors import InputError
+from polarwall.measurement.coverage import counts
 from polarwall.review.outliner import Outliner
 from polarwall.review.positions import MAIN_LINE, Sections, joined, main_line, placed, sections_of, shifted
 
@@ -55,6 +56,25 @@ class Judge:
             if verdict != section.verdict:
                 changes[section] = replace(section, verdict=verdict)
         return exchange(analysis.arteries, changes, "accepted" if self.accept else "rejected")
+
+
+@dataclass(frozen=True)
+class SetReference:
+    """The stretch that a side's stenosis is measured against. Choosing the same one again gives the choice back."""
+
+    sections: tuple[Key, ...]
+
+    def apply(self, analysis: Analysis, outliner: Outliner) -> Outcome:
+        found = [look_up(analysis.arteries, key) for key in self.sections]
+        if len({artery.side for artery, _ in found}) != 1 or any(a.name not in (Name.CCA, Name.ICA) for a, _ in found):
+            raise InputError("Choose the reference on the common or the internal carotid of one side.")
+        chosen = {section for _, section in found}
+        if not any(map(counts, chosen)):
+            raise InputError("A reference must have been seen. Accept or correct those sections first.")
+        own = sections_of([artery for artery in analysis.arteries if artery.side == found[0][0].side])
+        chosen = set() if chosen == {each for each in own if each.is_reference} else chosen
+        changes = {old: replace(old, is_reference=old in chosen) for old in own if old.is_reference != (old in chosen)}
+        return exchange(analysis.arteries, changes, "chose the reference" if chosen else "cleared the reference")
 
 
 @dataclass(frozen=True)

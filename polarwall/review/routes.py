@@ -9,7 +9,7 @@ from werkzeug import Response as AnyResponse
 from polarwall.core.errors import InputError
 from polarwall.outputs.plain import built
 from polarwall.review.dragging import Drag, Stroke
-from polarwall.review.edits import GradeSide, Judge, MoveBifurcation, Rename
+from polarwall.review.edits import GradeSide, Judge, MoveBifurcation, Rename, SetReference
 from polarwall.review.outlining import AddArtery, MoveCentre, RepairTrack
 from polarwall.review.pages import StudyPage
 from polarwall.review.server import guarded_app
@@ -23,6 +23,7 @@ EDITS = {
     "judge": Judge,
     "grade": GradeSide,
     "rename": Rename,
+    "reference": SetReference,
     "bifurcation": MoveBifurcation,
     "centre": MoveCentre,
     "add": AddArtery,

@@ -81,7 +81,7 @@ def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u:
         artery
         for carotid in neck.carotids
         for external in (False, True)
-        for artery in _true_arteries(carotid, external, grid, scanner.excites_slices, shift)
+        for artery in true_arteries(carotid, external, grid, scanner.excites_slices, shift)
     ]
     lumens = {
         (carotid.side, external): _lumen(carotid, external) + np.append(shift, 0)
@@ -127,7 +127,7 @@ def _levels(tube: Tube, grid: Grid, in_slices: bool) -> Array:
     return np.interp(np.arange(0, along[-1]), along, LEVELS_MM)
 
 
-def _true_arteries(carotid: Carotid, external: bool, grid: Grid, in_slices: bool, shift: Array) -> list[Artery]:
+def true_arteries(carotid: Carotid, external: bool, grid: Grid, in_slices: bool, shift: Array) -> list[Artery]:
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
     levels = _levels(tube, grid, in_slices)
     z = tube.centre_at(levels)[:, 2]

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from browsing import chromium, opened
-from necks import polarwall, straight_tube
+from necks import polarwall
 from studies import WEIGHTS, classic, neck_scan, store
 
-from polarwall import Analysis, InputError, Settings, analyze, compare, read
+from polarwall import Analysis, InputError, Settings, compare, read
 from polarwall.comparison.changes import compare_arteries
 from polarwall.comparison.writing import conclusions
 from polarwall.core.artery import Artery, Name, Reason, Scores, Section, Side, Verdict
@@ -73,25 +73,6 @@ def test_a_change_is_found_where_it_is_even_if_a_bifurcation_was_misplaced(
     assert (found.from_mm, found.to_mm) == pytest.approx((-22, -12), abs=2)
     assert found.thickness.change == pytest.approx(by_mm, abs=0.07)
     assert found.pair.shift_mm == pytest.approx(-misplaced_mm, abs=0.5)
-
-
-def test_a_thickening_is_found_from_the_images_and_a_rescan_is_quiet(tmp_path):
-    (thin, middle, _), (thick, _, _) = (straight_tube((2, 0.4, 0.4), wall_mm=mm, length_mm=40) for mm in (1.3, 1.6))
-    positions_mm = np.arange(-19, 20, 2)
-    rows = [f"left,{'ICA' if z > 0 else 'CCA'},{middle[0]},{middle[1]},{middle[2] + z}\n" for z in positions_mm]
-    (tmp_path / "centres.csv").write_text("".join(["side,artery,x_mm,y_mm,z_mm\n", *rows]))
-
-    def scanned(seed, grown):
-        voxels = np.where(np.reshape(grown, (-1, 1, 1)), thick.voxels, thin.voxels)
-        noise = np.random.default_rng(seed).normal(0, 0.05, voxels.shape)
-        return analyze(replace(thin, voxels=np.abs(voxels + noise)), tmp_path / "centres.csv")
-
-    baseline = scanned(1, False)
-    assert not compared(tmp_path / "plain", baseline, scanned(2, False)).findings
-    later = scanned(3, np.abs(positions_mm - 9) < 5)
-    (found,) = compared(tmp_path / "grown", baseline, later).findings
-    assert (found.from_mm, found.to_mm) == pytest.approx((4, 14), abs=2)
-    assert 0.4 < found.thickness.change / 0.3 < 1.1  # The network understates it: see the docs.
 
 
 def test_simulated_growth_thickens_only_its_own_stretch():

@@ -36,7 +36,7 @@ def assert_tube(lumen, wall, radius_mm, within):
 def test_the_table_has_a_row_for_each_section(tmp_path):
     analysis_of(neck_scan()).save(tmp_path / "out")
     names = {path.name for path in (tmp_path / "out").glob("[!.]*")}
-    assert names == {"sections.csv", "results.json", "labels.nii.gz", "report.html"}
+    assert names == {"sections.csv", "results.json", "labels.nii.gz", "report.html", "straightened.npz"}
     rows = list(csv.DictReader((tmp_path / "out" / "sections.csv").read_text().splitlines()))
     assert [row["artery"] for row in rows] == ["CCA"] * 6 + ["ICA"] * 6 + ["carotid"] * 10
     assert [row["needs_review"] for row in rows] == ["false"] * 7 + ["true"] + ["false"] * 14

@@ -77,7 +77,8 @@ def test_nothing_is_replaced_without_overwrite(earlier):
 def test_overwriting_removes_the_whole_earlier_result_and_nothing_else(earlier):
     NEW.save(earlier, overwrite=True)
     mine = {"notes.txt", "dicom", "dicom/overlay01 - annotated.dcm", "dicom/overlay099.dcm"}
-    written = {"results.json", "sections.csv", "labels.nii.gz", "report.html", ".polarwall-results.json"}
+    written = {"results.json", "sections.csv", "labels.nii.gz", "report.html", "straightened.npz"}
+    written.add(".polarwall-results.json")
     assert set(contents(earlier)) == mine | written
     assert "The new result." in (earlier / "results.json").read_text()
 

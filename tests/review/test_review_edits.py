@@ -167,3 +167,18 @@ def test_an_artery_is_added_to_an_empty_result_and_then_lengthened(tmp_path, kin
     assert column(rows, "length_mm").sum() == pytest.approx(19.5 / along[2], abs=1.2)
     assert column(rows, "mean_thickness_mm") == pytest.approx(1.3, abs=0.3)
     assert results_in(tmp_path)["warnings"] == ["No right carotid was found."]
+
+
+def test_a_stenosis_is_measured_against_the_reference_that_a_reader_chose(tab, tmp_path):
+    tab.post("edit/bifurcation", section=(1, 0))
+    internal = next(each["key"][0] for each in tab.sections() if each["artery"] == "ICA")
+    tab.drag((internal, 1), lumen_mm=-LUMEN_MM / 2, outer_mm=0)
+    for chosen in ([0], [4, 5], [4, 5], [3, 4]):
+        tab.post("edit/reference", sections=[(internal, index) for index in chosen])
+    rows = [row for row in finished(tab, tmp_path) if row["artery"] == "ICA"]
+    assert [row["is_reference"] == "true" for row in rows] == [False, False, False, True, True, False]
+    summary = next(each for each in results_in(tmp_path)["arteries"] if each["artery"] == "ICA")["summary"]
+    assert summary["stenosis_reference"] == "stretch that a reader chose"
+    assert (summary["reference_diameter_mm"], summary["stenosis_percent"]) == pytest.approx(
+        (2 * LUMEN_MM, 50), rel=0.02
+    )

@@ -24,6 +24,8 @@ function showSections(card, pair, index) {
     const other = visit ? outline(both[0].contours[1]) : "";
     find("svg", figure).setAttribute("viewBox", [-halfWidth, -halfWidth, 2 * halfWidth, 2 * halfWidth].join(" "));
     for (const [name, path] of Object.entries({ wall: outer + lumen, lumen, outer, other })) find(`.${name}`, figure).setAttribute("d", path);
+    const [image, { picture }, size] = [find("image", figure), both[visit], pair.picture_mm];
+    if (picture) d3.select(image).attr("href", picture).attr("x", -size / 2).attr("y", -size / 2).attr("width", size).attr("height", size);
     find("span", figure).textContent = `${number(both[visit].thickness, 2)} mm`;
   });
   const distance = (row) => Math.abs(row.position_mm - both[0].position_mm);

@@ -1,4 +1,4 @@
-// The review's buttons. Marked sections come first: the page opens on one, and a verdict leads on to the next.
+// The review's buttons. Marked sections come first: the page opens on the most important, and a verdict leads on to the next.
 
 const isPressed = (selector) => find(selector).ariaPressed === "true";
 const saver = new Saver(viewer);
@@ -24,6 +24,11 @@ function judge(accept, click) {
   for (const each of changed) Object.assign(each, { verdict: accept ? "accepted" : "rejected", needs_review: false });
   const next = selection.length === 1 ? section.track.sections[section.index + 1] : undefined;
   viewer.go((wasMarked && viewer.nextMarked()) || next || section);
+}
+
+function setReference() {
+  const { selection } = viewer;
+  saver.send("edit/reference", (saved) => ({ sections: selection.map((each) => saved(each).key) }));
 }
 
 function undo() {
@@ -75,6 +80,7 @@ const ACTIONS = {
   "lumen-out": () => dragging.nudge("lumen", 1),
   "outer-in": () => dragging.nudge("outer", -1),
   "outer-out": () => dragging.nudge("outer", 1),
+  reference: setReference,
   bifurcation: () => editSection("bifurcation"),
   "grade-right": () => grade("right"),
   "grade-left": () => grade("left"),
@@ -88,4 +94,4 @@ document.addEventListener("pointerdown", ({ target }) => target.closest("#refusa
 find("#section").addEventListener("pointerdown", moveCentre, { capture: true });
 find("#worklist")?.setAttribute("href", `../../${location.search}`);
 connectAdding(viewer, saver);
-viewer.go(viewer.sections.find((section) => section.needs_review));
+viewer.go(viewer.marked[0]);

@@ -61,10 +61,11 @@ def study_of(analysis: Analysis, sent: Container[str] = ()) -> dict[str, Any]:
 
 
 def _track(analysis: Analysis, track: Track) -> dict[str, Any]:
+    ranks = {section: rank for rank, each in enumerate(analysis.marked_stretches, 1) for section in each.sections}
     sections = [
         _section(section, analysis.weights.calibration)
         | {"side": artery.side, "artery": artery.name, "key": (analysis.arteries.index(artery), index)}
-        | {"by_reader": bool(analysis.review and analysis.review.is_readers(section))}
+        | {"by_reader": bool(analysis.review and analysis.review.is_readers(section)), "rank": ranks.get(section)}
         for artery in track.arteries
         for index, section in enumerate(artery.sections)
     ]

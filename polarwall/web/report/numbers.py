@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 from polarwall.analysis import Analysis, Grade
 from polarwall.core.artery import Artery, Name, Section, Side, kind_of
+from polarwall.measurement.marked import MarkedStretch
 from polarwall.measurement.stenosis import MissingReason
 from polarwall.measurement.summary import Summary
 from polarwall.web import render
 from polarwall.web.report.tracks import in_order
 from polarwall.web.sides import side_stenosis
+
+MOST_LISTED = 3  # Marked stretches, of one side.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class SideNumbers:
     no_stenosis: MissingReason | None
     at_least_percent: float | None  # Of a stenosis that is not measured.
     marked: int  # Sections.
+    to_check: list[tuple[MarkedStretch, tuple[int, int]]]  # The most important, each with its first section's key.
     grade: Grade | None
 
 
@@ -51,6 +55,9 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
         index = [section.position_mm for section in artery.sections].index(getattr(among[artery], position))
         return Finding(artery, among[artery], artery.sections[index], (analysis.arteries.index(artery), index))
 
+    def key_of(stretch: MarkedStretch) -> tuple[int, int]:
+        return analysis.arteries.index(stretch.artery), stretch.artery.sections.index(stretch.sections[0])
+
     overall = side_stenosis(map(vars, main.values()))
     stenosis = None if overall.percent is None else extreme(main, "stenosis_percent", "stenosis_position_mm")
     whole = not any(each.unseen_length_mm for each in main.values())
@@ -63,5 +70,6 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
         no_stenosis=overall.missing,
         at_least_percent=overall.at_least_percent,
         marked=sum(section.needs_review for artery in summaries for section in artery.sections),
+        to_check=[(each, key_of(each)) for each in analysis.marked_stretches if each.artery.side == side][:MOST_LISTED],
         grade=next((each for each in analysis.review.grades if each.side == side), None) if analysis.review else None,
     )

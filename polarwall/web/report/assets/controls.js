@@ -66,7 +66,7 @@ function connectControls(viewer) {
   addEventListener("beforeprint", () => d3.selectAll("details").property("open", true));
 
   find("#numbers").addEventListener("click", ({ target }) => {
-    const finding = target.closest(".finding");
+    const finding = target.closest("[data-key]");
     if (!finding) return;
     viewer.go(viewer.byKey(finding.dataset.key));
     find("#workspace").scrollIntoView({ behavior: "smooth", block: "nearest" });

@@ -52,9 +52,14 @@ class Viewer {
     this.go(this.section?.track.sections[this.section.index + by], extend);
   }
 
+  /** Stretch by stretch, from the most important. */
+  get marked() {
+    return d3.sort(this.sections.filter((section) => section.needs_review), (section) => section.rank, (section) => section.index);
+  }
+
   nextMarked() {
-    const at = this.sections.indexOf(this.section) + 1;
-    return [...this.sections.slice(at), ...this.sections.slice(0, at)].find((section) => section.needs_review);
+    const { rank, index } = this.section;
+    return this.marked.find((each) => rank && (each.rank - rank || each.index - index) > 0) ?? this.marked[0];
   }
 
   /** At the level of the section that is shown. */
@@ -140,6 +145,7 @@ class Viewer {
     find("#place").textContent = `${name}\n${position} mm · ${index + 1} of ${track.sections.length}`;
     const state = STATES[stateOf(section)];
     const lines = [state && `${state.symbol} ${state.text}`, ...(section.needs_review ? review_reason.split(" + ") : [])];
+    if (section.is_reference) lines.push("the reference for the stenosis");
     if (section.needs_review && section.state === "closed") lines.push("the lumen looks closed");
     find("#state").textContent = [...lines, !section.counts && "left out of the numbers"].filter(Boolean).join("\n");
     find("#state").classList.toggle("marked", section.needs_review);
