@@ -134,7 +134,8 @@ def inspect(source: Input, settings_file: SettingsFile = None) -> None:
 def simulate(
     output: Output,
     protocol: Annotated[Protocol, typer.Option(help="The kind of scan.")] = Protocol.TWO_D,
-    count: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many studies.")] = 1,
+    count: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many necks.")] = 1,
+    visits: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="How often each is scanned.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Another gives other necks.")] = 0,
     quality: Annotated[Quality, typer.Option(help="Like patients, or far more varied.")] = Quality.CLINICAL,
     overwrite: Overwrite = False,
@@ -145,6 +146,13 @@ def simulate(
 
     with console.stages() as begin:
         folders = running.simulate(
-            output, protocol, count=count, seed=seed, quality=quality, overwrite=overwrite, progress=begin
+            output,
+            protocol,
+            count=count,
+            visits=visits,
+            seed=seed,
+            quality=quality,
+            overwrite=overwrite,
+            progress=begin,
         )
     typer.echo("\n".join(map(str, folders)))

@@ -1,6 +1,7 @@
 """`polarwall.simulate`."""
 
 from collections.abc import Callable
+from itertools import product
 from os import PathLike
 from pathlib import Path
 
@@ -15,6 +16,7 @@ def simulate(
     protocol: str = "2d",
     *,
     count: int = 1,
+    visits: int = 1,
     seed: int = 0,
     quality: str = Quality.CLINICAL,
     overwrite: bool = False,
@@ -23,10 +25,11 @@ def simulate(
     """Write studies as DICOM, each in a folder with its exact contours. `study.simulate` gives one in memory."""
     if protocol not in PROTOCOLS or quality not in list(Quality):
         raise InputError(f"The protocol is one of {', '.join(PROTOCOLS)}, and the quality one of {', '.join(Quality)}.")
-    folders = [Path(output, study.name_of(protocol, seed, case)) for case in range(count)]
+    scans = list(product(range(count), range(visits)))
+    folders = [Path(output, study.name_of(protocol, seed, case, visit)) for case, visit in scans]
     for folder in folders:
         files.check_free(folder, overwrite)
-    for case, folder in enumerate(folders):
-        progress(f"Simulating study {case + 1} of {count}")
-        files.write_study(study.simulate(protocol, seed, case, quality=quality), folder, overwrite=overwrite)
+    for at, (case, visit) in enumerate(scans):
+        progress(f"Simulating study {at + 1} of {len(scans)}")
+        files.write_study(study.simulate(protocol, seed, case, visit, quality), folders[at], overwrite=overwrite)
     return folders

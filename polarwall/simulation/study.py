@@ -37,8 +37,8 @@ class Study:
     quality: Quality = Quality.CLINICAL
 
 
-def name_of(protocol: str, seed: int, case: int) -> str:
-    return f"{protocol}-{seed}-{case:03}"
+def name_of(protocol: str, seed: int, case: int, visit: int = 0) -> str:
+    return f"{protocol}-{seed}-{case:03}" + (f"-{visit}" if visit else "")
 
 
 def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0, quality: str = Quality.CLINICAL) -> Study:
@@ -50,7 +50,7 @@ def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0, quality: s
     u = RandomSource(*stream)
     neck, scanner, spacing = draw_subject(u, PROTOCOLS[protocol], Quality(quality))
     study = scan_neck(neck, protocol, scanner, spacing, RandomSource(*stream, visit) if visit else u)
-    name = name_of(protocol, seed, case) + (f"-{visit}" if visit else "")
+    name = name_of(protocol, seed, case, visit)
     return replace(study, name=name, coronal=protocol == "merge" and case % 2 == 0, quality=Quality(quality))
 
 

@@ -98,7 +98,10 @@ def test_simulate_writes_dicom_and_truth_that_the_seed_decides(tmp_path):
 
     again = polarwall("simulate", "-o", tmp_path, "--seed", 7)
     assert (again.returncode, "already exists" in again.stderr) == (3, True)
-    assert polarwall("simulate", "-o", tmp_path, "--seed", 7, "--overwrite").returncode == 0
+    assert polarwall("simulate", "-o", tmp_path, "--seed", 7, "--overwrite", "--visits", 2).returncode == 0
+    rescan = read(tmp_path / f"{first.name}-1").upright()
+    assert rescan.grid.spacing_mm == pytest.approx(scan.grid.spacing_mm)
+    assert not np.allclose(rescan.affine, scan.affine, atol=0.1)
 
 
 def test_a_coronal_export_holds_the_same_scan(tmp_path):
