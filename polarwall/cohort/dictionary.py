@@ -3,7 +3,7 @@
 import re
 
 from polarwall.cohort.changes import MEASURES
-from polarwall.cohort.tables import ARTERIES, CHANGES, ENDPOINTS, FAILURES, SECTIONS, TABLES
+from polarwall.cohort.tables import ARTERIES, CHANGES, ENDPOINTS, FAILURES, GRADES, SECTIONS, TABLES
 from polarwall.outputs.spreadsheet import csv_bytes
 
 DICTIONARY = "dictionary.csv"
@@ -23,6 +23,7 @@ _EVERYWHERE = {
     "eccentricity": "1 less the least wall thickness over the greatest, in the thickest section",
     "uncertainty": "A score of the contours; higher is worse",
     "image_quality": "The contrast between wall and lumen, over the noise",
+    "image_grade": "A reader's grade of the side's images: excellent, good, adequate, poor or unreadable",
 }
 _OF_ARTERIES = {
     "start": "Why the artery stops towards the feet: edge of the scan, bifurcation, lost or given",
@@ -80,6 +81,7 @@ _OF_PAIRS = {
     "study": "The name of the later visit's folder of results",
     "baseline_study": "The name of the earlier visit's",
     "baseline_status": "The status of the earlier visit",
+    "baseline_image_grade": "The image_grade of the earlier visit",
     "years": "The time between the two visits",
     "dates_from": "Where the dates came from: manifest or DICOM",
     "from_mm": "The position at which the compared stretch starts",
@@ -107,6 +109,7 @@ _MEANINGS = {
     SECTIONS: _OF_SECTIONS,
     CHANGES: _OF_PAIRS,
     ENDPOINTS: _OF_PAIRS,
+    GRADES: {"reason": "The reader's own words"},
     FAILURES: {"fault": "The kind of failure", "cause": "What went wrong, and what to do"},
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from polarwall import __version__
+from polarwall.analysis import Grade
 from polarwall.cohort.outcomes import Failure, Fault, Measured, Outcome, Status
 from polarwall.cohort.stamps import STAMP, Input, read_stamp, write_stamp
 from polarwall.cohort.study import Study
@@ -156,6 +157,7 @@ def _measured(
         arteries,
         filed(folder),
         results["version"],
+        grades=built(tuple[Grade, ...], (results["review"] or {}).get("grades", [])),
     )
 
 

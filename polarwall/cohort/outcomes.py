@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
+from polarwall.analysis import Grade
 from polarwall.comparison.filed import Filed
 from polarwall.core.errors import InputError, NoArteryError
 
@@ -46,6 +47,10 @@ class Measured:
     filed: Filed | None
     version: str  # Of the polarwall that made the results.
     input_found: bool = True  # A corrected study keeps its numbers even if its input cannot be read.
+    grades: tuple[Grade, ...] = ()  # Of a finished review.
+
+    def grade_of(self, side: str | None) -> str | None:
+        return next((grade.quality for grade in self.grades if grade.side == side), None)
 
     def total(self, name: str) -> float:
         return sum(artery.get(name) or 0 for artery in self.arteries)

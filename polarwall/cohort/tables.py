@@ -19,7 +19,7 @@ from polarwall.outputs.tables import ARTERY_COLUMNS as SUMMARY_COLUMNS
 from polarwall.outputs.tables import SECTION_COLUMNS
 
 ARTERIES, FAILURES, SECTIONS = "arteries.csv", "failures.csv", "sections.csv"
-CHANGES, ENDPOINTS = "changes.csv", "endpoints.csv"
+CHANGES, ENDPOINTS, GRADES = "changes.csv", "endpoints.csv", "grades.csv"
 PAIR_COLUMNS = ("study", "baseline_study", "years", "dates_from")
 
 Rows = Iterator[tuple[Study, Row]]
@@ -57,7 +57,8 @@ def _arteries(cohort: Cohort, studies: Path) -> Rows:
         measured = visit.measured
         standing = {"status": measured.status, "version": measured.version, "outdated": " ".join(measured.outdated)}
         for artery in measured.arteries:
-            yield visit.study, standing | artery | measured.scan | {"warnings": " ".join(measured.warnings)}
+            cautions = {"image_grade": measured.grade_of(artery["side"]), "warnings": " ".join(measured.warnings)}
+            yield visit.study, standing | artery | measured.scan | cautions
 
 
 def _sections(cohort: Cohort, studies: Path) -> Rows:
@@ -69,6 +70,14 @@ def _sections(cohort: Cohort, studies: Path) -> Rows:
                 yield visit.study, {"status": visit.measured.status} | shared | section
 
 
+def _grades(cohort: Cohort, studies: Path) -> Rows:
+    """A side may be graded though it has no artery, and so no row in the other tables."""
+    for visit in cohort.measured:
+        for grade in visit.measured.grades:
+            row = {"side": grade.side, "image_grade": grade.quality, "reason": grade.reason}
+            yield visit.study, {"status": visit.measured.status} | row
+
+
 def _failures(cohort: Cohort, studies: Path) -> Rows:
     for study, failure in cohort.failures:
         yield study, {"fault": failure.fault, "cause": failure.cause}
@@ -77,17 +86,17 @@ def _failures(cohort: Cohort, studies: Path) -> Rows:
 def _changes(cohort: Cohort, studies: Path) -> Rows:
     for interval, found in cohort.changes:
         for row in [{}] if isinstance(found, Failure) else found.arteries:
-            yield interval.follow_up.study, row | _pair(interval, found)
+            yield interval.follow_up.study, row | _pair(interval, found, row.get("side"))
 
 
 def _endpoints(cohort: Cohort, studies: Path) -> Rows:
     for interval, found in cohort.changes:
         blank = [{"side": side, "window_is_covered": False} for side in Side]
         for row in blank if isinstance(found, Failure) else found.endpoints:
-            yield interval.follow_up.study, row | _pair(interval, found)
+            yield interval.follow_up.study, row | _pair(interval, found, row.get("side"))
 
 
-def _pair(interval: Interval, found: Changes | Failure) -> Row:
+def _pair(interval: Interval, found: Changes | Failure, side: str | None) -> Row:
     """What every row of two visits has."""
     before, after = interval.baseline, interval.follow_up
     warnings = [found.cause] if isinstance(found, Failure) else list(found.warnings)
@@ -100,15 +109,19 @@ def _pair(interval: Interval, found: Changes | Failure) -> Row:
         "dates_from": interval.dates_from,
         "status": after.measured.status,
         "baseline_status": before.measured.status,
+        "image_grade": after.measured.grade_of(side),
+        "baseline_image_grade": before.measured.grade_of(side),
         "warnings": " ".join([*interval.warnings, *warnings]),
     }
 
 
-_STANDING = ("warnings", "status", "baseline_status")
+_STANDING = ("warnings", "status", "baseline_status", "image_grade", "baseline_image_grade")
+_OF_STUDY = (*SCAN_FACTS, "version", "outdated", "image_grade", "warnings")
 TABLES = (
-    Table(ARTERIES, ("study", "status", *SUMMARY_COLUMNS, *SCAN_FACTS, "version", "outdated", "warnings"), _arteries),
+    Table(ARTERIES, ("study", "status", *SUMMARY_COLUMNS, *_OF_STUDY), _arteries),
     Table(SECTIONS, ("study", "status", *SECTION_COLUMNS), _sections),
     Table(CHANGES, (*PAIR_COLUMNS, *ARTERY_COLUMNS, *_STANDING), _changes),
     Table(ENDPOINTS, (*PAIR_COLUMNS, *ENDPOINT_COLUMNS, *_STANDING), _endpoints),
+    Table(GRADES, ("study", "status", "side", "image_grade", "reason"), _grades),
     Table(FAILURES, ("study", "fault", "cause"), _failures),
 )

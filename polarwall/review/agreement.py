@@ -47,6 +47,7 @@ class Read:
     reader: str
     summaries: dict[tuple[str, str], Row]  # By side and artery.
     sections: Sections
+    grades: dict[str, str]  # By side.
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,7 @@ def _read(folder: Path, spellings: dict[str, str]) -> Read:
         spellings.setdefault(folder.name, saved.review.reader),
         {(each["side"], each["artery"]): each["summary"] for each in arteries if each["artery"] != Name.ECA},
         sections_of(without_rejected(artery for artery in saved.arteries if artery.name != Name.ECA)),
+        {grade.side: grade.quality for grade in saved.review.grades},
     )
 
 
@@ -119,7 +121,7 @@ def _named(readers: Readers) -> Row:
 def _rows(read: Read) -> Iterator[Row]:
     for (side, artery), summary in read.summaries.items():
         figures = {name: summary[name] for name in ("length_mm", *MEASURES)}
-        yield {"reader": read.reader, "side": side, "artery": artery} | figures
+        yield {"reader": read.reader, "side": side, "artery": artery, "image_grade": read.grades.get(side)} | figures
 
 
 def _paired(first: Read, second: Read) -> Iterator[tuple[str, tuple[float, float]]]:

@@ -198,3 +198,27 @@ def test_a_finished_review_that_was_altered_is_refused(copied):
     ((study, failure),) = polarwall.batch(copied / "in" / "list.csv", copied / "out").failures
     assert (study.name, "checksum" in failure.cause) == ("a1", True)
     assert (folder / "results.json").read_text() == altered
+
+
+def test_a_readers_grades_reach_the_tables_once_the_review_is_finished(copied):
+    require("flask", "filelock")
+    from reviews import Tab
+
+    for name in ("a1", "a3"):
+        tab = Tab.of(copied / "out" / "studies" / name, polarwall.read(copied / "in" / name))
+        tab.post("edit/grade", side="right", quality="good")
+        tab.post("edit/grade", side="left", quality="unreadable", reason="=motion")
+        if name == "a1":
+            tab.post("finish")
+    polarwall.batch(copied / "in" / "list.csv", copied / "out")
+
+    def columns(name, *names):
+        return [tuple(row[column] for column in names) for row in table(copied / "out", name)]
+
+    assert columns("grades", "study", "side", "image_grade", "reason") == [
+        ("a1", "right", "good", ""),
+        ("a1", "left", "unreadable", "'=motion"),
+    ]
+    assert columns("arteries", "image_grade") == [("good",), ("good",), ("unreadable",), *[("",)] * 6]
+    assert columns("endpoints", "baseline_image_grade", "image_grade")[:2] == [("good", ""), ("unreadable", "")]
+    assert columns("changes", "baseline_image_grade")[0] == ("good",)

@@ -157,7 +157,7 @@ def test_label_maps_among_several_scans_pair_with_them_by_name(tmp_path):
     data.mkdir()
     for name, content in (("1.nii", np.roll(voxels, 12, 2)), ("10.nii", voxels), ("10_Segmentation.nii", label_map())):
         write_nifti(data / name, content)
-    (data / "labels.yaml").write_text(MAPPING)
+    (data / "Labels.YAML").write_text(MAPPING)
     assert_the_ellipses(data)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from programs import dicom_errors
+from programs import dicom_errors, orthanc
 from pydicom import dcmread
 from runs import files_in, require, results_in
 from studies import LUMEN_MM, OUTER_MM, analysis_of, classic, neck_scan, store
@@ -209,3 +209,31 @@ def test_no_file_is_served(tab, route):
 def test_a_bad_request_gets_a_message_and_changes_nothing(tab, tmp_path, route, body, status):
     assert tab.post(route, status, **body)
     assert not (tmp_path / JOURNAL).exists()
+
+
+def test_an_archive_keeps_each_review_beside_the_result_that_it_replaces(tmp_path):
+    scan, out = read(store(classic(SCAN), tmp_path / "in")), tmp_path / "out"
+    analysis_of(scan).save(out)
+    with orthanc(tmp_path) as request:
+
+        def send(folder):
+            replies = {path.stem: request("/instances", path.read_bytes()) for path in folder.iterdir()}
+            assert {reply["Status"] for reply in replies.values()} == {"Success"}
+            return {name: request(f"/instances/{reply['ID']}/simplified-tags") for name, reply in replies.items()}
+
+        send(tmp_path / "in")
+        earlier = send(out / "dicom")
+        for reader in ("First^Reader", "Zoë"):
+            tab = Tab.of(out, scan, reader)
+            tab.drag((1, 1), outer_mm=0.5)
+            tab.post("finish")
+            filed = send(out / "dicom")
+            (series,) = filed["sr"]["PredecessorDocumentsSequence"][0]["ReferencedSeriesSequence"]
+            assert series["ReferencedSOPSequence"][0]["ReferencedSOPInstanceUID"] == earlier["sr"]["SOPInstanceUID"]
+            assert filed["sr"]["VerifyingObserverSequence"][0]["VerifyingObserverName"] == reader
+            assert filed["seg"]["RelatedSeriesSequence"][0]["SeriesInstanceUID"] == earlier["seg"]["SeriesInstanceUID"]
+            earlier = filed
+        (study,) = request("/studies?expand")
+        series = [request(f"/series/{each}")["MainDicomTags"] for each in study["Series"]]
+    reviewed = [each["Modality"] for each in series if each["SeriesDescription"].endswith("reviewed")]
+    assert (len(series), sorted(reviewed)) == (10, ["OT", "OT", "SEG", "SEG", "SR", "SR"])

@@ -72,6 +72,7 @@ def test_two_blinded_readers_are_compared_and_one_read_is_made_final(root, monke
                 assert {section["verdict"] for section in tab.sections()} == {"unreviewed"}
                 for index in range(4):
                     tab.drag((0, index), outer_mm=outer_mm)
+                tab.post("edit/grade", side="left", quality="poor" if outer_mm == 1 else "good")
                 tab.post("finish")
             assert "3 of 3 finished" in client.get(address).text
 
@@ -93,6 +94,13 @@ def test_two_blinded_readers_are_compared_and_one_read_is_made_final(root, monke
     assert float(found["cv_percent"]) == pytest.approx(cv_percent, rel=0.01)
     arteries, readers, error = 9 / 32, 1 / 8, 1 / 32  # The mean squares of that table, worked out by hand.
     assert float(found["icc"]) == pytest.approx((arteries - error) / (arteries + error + (readers - error) / 4.5), 0.01)
+    grades = {(row["reader"], row["side"], row["image_grade"]) for row in table(root / "agreement" / "reads.csv")}
+    assert grades == {
+        ("First", "right", ""),
+        ("First", "left", "good"),
+        ("Second", "right", ""),
+        ("Second", "left", "poor"),
+    }
     thin, thick = ((OUTER_MM + by_mm) ** 2 - LUMEN_MM**2 for by_mm in (0.5, 1))
     for row in table(root / "agreement" / "overlap.csv"):
         assert float(row["wall_dice"]) == pytest.approx((4 * 2 * thin / (thin + thick) + 10) / 14, abs=0.003)

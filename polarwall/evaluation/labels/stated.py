@@ -76,7 +76,7 @@ def stated_for(folder: Path, root: Path) -> Stated:
     stated = Stated() if folder == root else stated_for(folder.parent, root)
     if (folder / DATASET).is_file() and (values := _dataset_values(folder / DATASET)):
         stated = replace(stated, values=values)
-    for path in (folder / name for name in FILE_NAMES if (folder / name).is_file()):
+    for path in sorted(each for each in folder.glob("*") if each.name.lower() in FILE_NAMES and each.is_file()):
         stated = replace(stated, **_read(path))
     return stated
 
