@@ -70,9 +70,7 @@ def batches(studies, count, scratch, release):
         show(
             f"`batch` of {count} `2d` studies", f"{own:.0f} a minute", f"The release: {other:.0f}", f"{own / other:.2f}"
         )
-    show(
-        "The batch's memory", f"{gigabytes:.2f} GB", f"With {few} studies: {few_gb:.2f} GB", f"{gigabytes / few_gb:.2f}"
-    )
+    show("The batch's memory", f"{gigabytes:.2f} GB", f"A batch of {few}: {few_gb:.2f} GB", f"{gigabytes / few_gb:.2f}")
 
 
 def other_programs(study, scratch):
