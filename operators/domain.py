@@ -7,14 +7,14 @@ from polarwall.core.errors import InputError
 from polarwall.core.scan import Scan
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-SOURCE = "polarwall_source"
+SOURCE, OTHERS = "polarwall_source", "polarwall_other_series"
 
 
 def to_image(scan: Scan) -> Image:
     """As in the SDK's own volumes, the array is [slice, row, column] but the affines take (column, row, slice)."""
     ras = LPS_TO_RAS @ scan.affine
     geometry = {"dicom_affine_transform": scan.affine, "nifti_affine_transform": ras, "affine": ras, "space": "RAS"}
-    return Image(scan.voxels.T, geometry | {SOURCE: scan.source})
+    return Image(scan.voxels.T, geometry | {SOURCE: scan.source, OTHERS: scan.others})
 
 
 def to_scan(image: Image) -> Scan:
@@ -25,7 +25,7 @@ def to_scan(image: Image) -> Scan:
             "This image's geometry has not been checked. Load it with SeriesLoaderOperator, "
             "or put SelectedSeriesLoaderOperator in place of DICOMSeriesToVolumeOperator."
         )
-    return Scan(image.asnumpy().T, metadata["dicom_affine_transform"], metadata[SOURCE])
+    return Scan(image.asnumpy().T, metadata["dicom_affine_transform"], metadata[SOURCE], metadata.get(OTHERS, ()))
 
 
 def to_selection(scan: Scan) -> list[StudySelectedSeries]:

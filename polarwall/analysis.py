@@ -9,10 +9,14 @@ from typing import Any
 
 from polarwall import __version__
 from polarwall.core.artery import Artery, Name, Section, Side, Verdict
+from polarwall.core.components import NO_EDITS, PlaqueEdits
+from polarwall.core.contrasts import Alignment
 from polarwall.core.scan import Scan
 from polarwall.measurement.marked import MarkedStretch, marked_stretches
 from polarwall.measurement.summary import Summary, summarise
 from polarwall.measurement.weights import Weights
+from polarwall.plaque.composition import Composer
+from polarwall.plaque.findings import Findings
 from polarwall.settings import Settings
 
 
@@ -88,6 +92,7 @@ class Review:
     earlier_sign_offs: tuple[SignOff, ...] = ()
     grades: tuple[Grade, ...] = ()
     checksum: str | None = None  # See outputs/checksum.py.
+    plaque: PlaqueEdits = NO_EDITS
 
     @property
     def sign_offs(self) -> tuple[SignOff, ...]:
@@ -122,6 +127,12 @@ class Analysis:
     side_is_guessed: bool = False  # Of an artery from a start point. An archive is then told no side.
     label: str | None = None  # The user's own name for the study, which heads its report.
     version: str = __version__  # Of the polarwall that drew the contours, which a later review does not change.
+    alignment: Alignment | None = None  # Of the exam's other series, if it has any.
+
+    @cached_property
+    def plaque(self) -> Findings:
+        edits = self.review.plaque if self.review else NO_EDITS
+        return Findings(self.arteries, Composer(self.scan, self.alignment, edits, self.settings))
 
     def is_automatic(self, artery: Artery) -> bool:
         """Whether it has the name, the extent and the contours that it had before any review."""

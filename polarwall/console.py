@@ -54,12 +54,16 @@ def show_series(source: Source) -> None:
 def show_analysis(analysis: Analysis, folder: Path) -> None:
     show_series(analysis.scan.source)
     console = _plain()
+    for facts in analysis.alignment.series if analysis.alignment else ():
+        console.print(facts.sentence, soft_wrap=True)
     table = Table("Artery\n", *(Column(title, justify="right") for title, _, _ in COLUMNS), box=None, pad_edge=False)
     for artery in analysis.arteries:
         summary = vars(analysis.summary(artery))
         cells = (_cell(summary, name, form) for _, name, form in COLUMNS)
         table.add_row(f"{artery.side} {artery.name}", *cells)
     console.print(table, "")
+    for side, rads in analysis.plaque.rads.items():
+        console.print(f"Plaque-RADS on the {side}: {rads} ({rads.evidence})", soft_wrap=True)
     for warning in analysis.warnings:
         console.print(f"Warning: {warning}", soft_wrap=True)
     console.print(f"Results are in {folder}. Open report.html there to check them.", soft_wrap=True)

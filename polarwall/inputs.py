@@ -9,9 +9,18 @@ from polarwall.core.scan import Scan
 from polarwall.settings import Device, Settings
 
 
-def read(path: str | PathLike[str], series: str | int | None = None, settings: Settings | None = None) -> Scan:
-    """Read one scan. In DICOM, that is `series` (a number or UID), or else the best that the site's rule allows."""
-    return reading.read(path, series, settings, pixel_check=shows_dark_carotids)
+def read(
+    path: str | PathLike[str],
+    series: str | int | None = None,
+    settings: Settings | None = None,
+    *,
+    contrasts: str = "auto",
+) -> Scan:
+    """Read one scan. In DICOM, that is `series` (a number or UID), or else the best that the site's rule allows.
+
+    The exam's other series come with it, as `Scan.others`. `contrasts` chooses them, as `--contrasts` does.
+    """
+    return reading.read(path, series, settings, contrasts=contrasts, pixel_check=shows_dark_carotids)
 
 
 def shows_dark_carotids(scan: Scan) -> bool:

@@ -12,12 +12,14 @@ from polarwall.analysis import Analysis
 from polarwall.cautions import warnings_of
 from polarwall.core.artery import Side
 from polarwall.core.centreline import Centreline
+from polarwall.core.contrasts import Classifier
 from polarwall.core.errors import InputError, NoArteryError
 from polarwall.core.scan import Scan
 from polarwall.core.threads import in_threads
 from polarwall.localisation.candidates import Candidates, find_candidates
 from polarwall.localisation.stack import axial_stack
 from polarwall.networks.engine import Networks, load_networks
+from polarwall.plaque.alignment import align
 from polarwall.reading.limits import field_problem
 from polarwall.reading.signal import check_clipping, check_is_no_label_map, with_black_at_zero
 from polarwall.reading.volumes import check_affine
@@ -136,9 +138,16 @@ def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysi
     arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
     check_clipping(upright, arteries)
     warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched, tracked.side_is_guessed))
-    return Analysis(
+    analysis = Analysis(
         tracked.scan, arteries, settings, networks.weights, warnings, side_is_guessed=tracked.side_is_guessed
     )
+    return with_contrasts(analysis, networks.components)
+
+
+def with_contrasts(analysis: Analysis, classifier: Classifier | None = None) -> Analysis:
+    """With the exam's other series registered to its arteries, if there are any."""
+    aligned = replace(analysis, alignment=align(analysis.scan, analysis.arteries, classifier))
+    return replace(aligned, warnings=(*analysis.warnings, *aligned.plaque.warnings))
 
 
 def prepare(scan: Scan) -> Scan:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from polarwall.analysis import Analysis
 from polarwall.core.artery import without_rejected
-from polarwall.outputs.destination import REPORT, RESULTS, STRAIGHTENED, check_destination, result_folder
+from polarwall.outputs.components import component_labels
+from polarwall.outputs.destination import COMPONENTS, REPORT, RESULTS, STRAIGHTENED, check_destination, result_folder
 from polarwall.outputs.labels import rasterise
 from polarwall.outputs.nifti import nii_gz
 from polarwall.outputs.plain import cells
@@ -39,6 +40,8 @@ def files_of(analysis: Analysis) -> dict[str, bytes]:
         REPORT: report_html(analysis).encode(),
         STRAIGHTENED: straightened_npz(images_of(analysis.arteries, analysis.scan)),
     }
+    if (components := component_labels(kept, kept.scan.grid)) is not None:
+        files[COMPONENTS] = nii_gz(components, analysis.scan.affine, analysis.scan.source.nifti_spaces, intent="label")
     if kept.scan.source.images and kept.arteries:
         from polarwall.outputs.dicom import dicom_files
 

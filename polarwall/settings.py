@@ -14,7 +14,8 @@ from polarwall.core.errors import InputError
 
 MAX_SETTINGS_BYTES = 100_000
 STUDY_TIMEOUT_S = 300  # In a batch. The largest protocol takes a thirtieth of it.
-HIGHEST = {"review_above": 1, "plaque_above_mm": 20}  # More is a percentage or another unit, and would mark nothing.
+# More is a percentage or another unit, and would mark nothing.
+HIGHEST = {"review_above": 1, "plaque_above_mm": 20, "haemorrhage_ratio": 10}
 BLANKS = ("", "~", "null")
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -58,6 +59,7 @@ class Settings:
     plaque_above_mm: float = 2.0  # A thicker wall is plaque.
     window_mm: float = 10.0  # How far the window reaches on either side of the bifurcation.
     series: SeriesRule = SeriesRule()
+    haemorrhage_ratio: float = field(default=2.0, kw_only=True)  # Wall this many times as bright as muscle on MP-RAGE.
     refusal_notice: bool = field(default=False, compare=False)  # For the Deploy application. It changes no result.
 
 

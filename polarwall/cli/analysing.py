@@ -10,6 +10,7 @@ import typer
 from polarwall.cli.common import (
     Bundle,
     Centres,
+    Contrasts,
     Input,
     Output,
     Overwrite,
@@ -46,6 +47,7 @@ def analyze(
     source: Input,
     output: Output,
     series: Series = None,
+    contrasts: Contrasts = "auto",
     centres: Centres = None,
     start: Annotated[
         str | None, typer.Option(metavar="X,Y,Z", help="Follow the artery through this point, in LPS mm, instead.")
@@ -73,10 +75,12 @@ def analyze(
         if contours:
             from polarwall.exchange.importing import measure_contours
 
-            analysis = measure_contours(source, contours, series=series, side=side, settings=settings, progress=begin)
+            analysis = measure_contours(
+                source, contours, series=series, side=side, settings=settings, contrasts=contrasts, progress=begin
+            )
         else:
             begin("Reading the scan")
-            scan = inputs.read(source, series, settings)
+            scan = inputs.read(source, series, settings, contrasts=contrasts)
             analysis = pipeline.analyze(
                 scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
             )
@@ -103,22 +107,22 @@ def export(
 
 @app.command()
 def demo(output: Output = Path("polarwall-demo"), overwrite: Overwrite = False) -> None:
-    """Simulate a study, analyse it, and score the result."""
+    """Simulate an exam, analyse it, and score the result."""
     from polarwall import console, inputs, outputs, pipeline
     from polarwall.evaluation.scored import mean_scores
-    from polarwall.simulation.files import write_study
-    from polarwall.simulation.study import simulate
+    from polarwall.simulation.exam.files import write_exam
+    from polarwall.simulation.exam.study import simulate_exam
 
     outputs.check_destination(output, overwrite)
     with console.stages() as begin:
         begin("Simulating a neck")
-        study = simulate(Protocol.TWO_D, DEMO_SEED)
-        write_study(study, output / "study", overwrite=overwrite)
+        exam = simulate_exam(Protocol.TWO_D, DEMO_SEED)
+        write_exam(exam, output / "study", overwrite=overwrite)
         analysis = pipeline.analyze(inputs.read(output / "study" / "dicom"), progress=begin)
         begin("Writing the results")
         analysis.save(output, overwrite=overwrite)
     console.show_analysis(analysis, output)
-    console.show_scores(mean_scores(analysis.arteries, study.truth))
+    console.show_scores(mean_scores(analysis.arteries, exam.study.truth))
 
 
 @app.command()
@@ -138,6 +142,7 @@ def simulate(
     visits: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="How often each is scanned.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Another gives other necks.")] = 0,
     quality: Annotated[Quality, typer.Option(help="Like patients, or far more varied.")] = Quality.CLINICAL,
+    exam: Annotated[bool, typer.Option("--exam", help="With five more contrasts, and plaque components.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write simulated studies as DICOM, each with its exact contours."""
@@ -152,6 +157,7 @@ def simulate(
             visits=visits,
             seed=seed,
             quality=quality,
+            exam=exam,
             overwrite=overwrite,
             progress=begin,
         )

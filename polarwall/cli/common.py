@@ -36,6 +36,9 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run wrote there.")]
 SettingsFile = Annotated[Path | None, typer.Option("--settings", metavar="FILE", help="A site's YAML settings.")]
 Series = Annotated[str | None, typer.Option(metavar="NUMBER|UID", help="In place of the automatic choice.")]
+Contrasts = Annotated[
+    str, typer.Option(metavar="auto|none|SERIES,...", help="The exam's other series, as in 4,mprage=7,t2=scan.nii.gz.")
+]
 Centres = Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of lumen centres to outline.")]
 Where = Annotated[Device, typer.Option(help="Where the networks run.")]
 Bundle = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Other weights than the shipped ones.")]

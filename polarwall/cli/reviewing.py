@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polarwall.cli.common import Bundle, Output, Overwrite, Series, SettingsFile, app, settings_from
+from polarwall.cli.common import Bundle, Contrasts, Output, Overwrite, Series, SettingsFile, app, settings_from
 from polarwall.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def review(
     blind: Annotated[bool, typer.Option("--blind", help="Show a batch's studies by code, in random order.")] = False,
     paired: Annotated[bool, typer.Option("--paired", help="Offer a subject's visits side by side.")] = False,
     series: Series = None,
+    contrasts: Contrasts = "auto",
     settings_file: SettingsFile = None,
     bundle: Bundle = None,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="On this machine. 0 is any free one.")] = 0,
@@ -46,8 +47,9 @@ def review(
 
     reader, networks = start.reader_name(reader), load_networks(bundle)
     if (output / BATCH).is_file():
-        if series or settings_file:
-            raise InputError("A batch's studies keep their series and settings. Leave out --series and --settings.")
+        if series or settings_file or contrasts != "auto":
+            remedy = "Leave out --series and --settings, and --contrasts."
+            raise InputError(f"A batch's studies keep their series and settings. {remedy}")
         worklist = Worklist(_entries(source, output), output, networks, reader, Options(blind, independent, paired))
         try:
             server.serve(lambda token, stop: routes.worklist_app(worklist, token), port, browser, announce)
@@ -59,7 +61,7 @@ def review(
 
     settings = settings_from(settings_file) if settings_file else None
     with console.stages() as begin:
-        scan = start.scan_with_results(source, output, series, settings, networks, begin)
+        scan = start.scan_with_results(source, output, series, settings, networks, begin, contrasts)
         folder = reads.begin_read(output, scan, reader) if independent else output
     with sole_use(folder):
         session = Session(folder, scan, networks, reader)

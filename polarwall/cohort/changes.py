@@ -7,9 +7,11 @@ from typing import Any
 from polarwall.cohort.visits import FEWEST_YEARS
 from polarwall.comparison import compared
 from polarwall.comparison.changes import Comparison, Stretch, near_bifurcation
+from polarwall.comparison.components import VolumeChange
 from polarwall.comparison.pairs import Change
 from polarwall.comparison.writing import change_row, sentence
 from polarwall.core.artery import Side
+from polarwall.core.components import Component
 from polarwall.outputs.plain import plain
 from polarwall.outputs.saved import read_results
 
@@ -20,8 +22,18 @@ VOLUMES = ("wall_volume_mm3", "lumen_volume_mm3")
 MEASURES = ("mean_thickness_mm", *VOLUMES, "nwi")
 PARTS = (*(each.name for each in fields(Change)), "per_year", "per_year_interval")
 MEASURE_COLUMNS = tuple(f"{measure}_{part}" for measure in MEASURES for part in PARTS)
+COMPONENT_COLUMNS = tuple(f"{name}_volume_mm3_{part.name}" for name in Component for part in fields(VolumeChange))
 PLACE_COLUMNS = ("from_mm", "to_mm", "length_mm", "marked_length_mm", "shift_mm")
-ARTERY_COLUMNS = ("side", "artery", *PLACE_COLUMNS, "finding", "limit_mm", *MEASURE_COLUMNS, "findings")
+ARTERY_COLUMNS = (
+    "side",
+    "artery",
+    *PLACE_COLUMNS,
+    "finding",
+    "limit_mm",
+    *MEASURE_COLUMNS,
+    "findings",
+    *COMPONENT_COLUMNS,
+)
 ENDPOINT_COLUMNS = ("side", *PLACE_COLUMNS, "window_is_covered", *MEASURE_COLUMNS)
 
 
@@ -46,6 +58,7 @@ def _artery(comparison: Comparison, stretch: Stretch, years: float | None) -> Ro
     row = {name: value for name, value in change_row(comparison, stretch).items() if name in ARTERY_COLUMNS}
     found = (each for each in comparison.findings if each.pair is stretch.pair and each.artery == stretch.artery)
     findings = " ".join(sentence(comparison, each).translate(IN_ASCII) for each in found)
+    row |= {f"{name}_volume_mm3": each for name, each in comparison.components[stretch].items()}
     return row | _measures(stretch, years) | {"findings": findings}
 
 

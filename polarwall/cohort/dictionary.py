@@ -4,6 +4,7 @@ import re
 
 from polarwall.cohort.changes import MEASURES
 from polarwall.cohort.tables import ARTERIES, CHANGES, ENDPOINTS, FAILURES, GRADES, SECTIONS, TABLES
+from polarwall.outputs.plaque_tables import ARTERY_MEANINGS, NAMES, SECTION_MEANINGS
 from polarwall.outputs.spreadsheet import csv_bytes
 
 DICTIONARY = "dictionary.csv"
@@ -104,9 +105,14 @@ _PARTS = {
     "per_year_interval": "half the width of the yearly change's 90% interval",
 }
 _OF_PAIRS |= {f"{name}_{part}": f"{_EVERYWHERE[name]}; {text}" for name in MEASURES for part, text in _PARTS.items()}
+_OF_PAIRS |= {
+    f"{component}_volume_mm3_{part}": f"The volume of {name}; {text}"
+    for component, name in NAMES.items()
+    for part, text in _PARTS.items()
+}
 _MEANINGS = {
-    ARTERIES: _OF_ARTERIES,
-    SECTIONS: _OF_SECTIONS,
+    ARTERIES: _OF_ARTERIES | ARTERY_MEANINGS,
+    SECTIONS: _OF_SECTIONS | SECTION_MEANINGS,
     CHANGES: _OF_PAIRS,
     ENDPOINTS: _OF_PAIRS,
     GRADES: {"reason": "The reader's own words"},

@@ -145,7 +145,7 @@ def _outdated(results: dict[str, Any], stamp: dict[str, Any], source: Input, rec
 def _measured(
     folder: Path, results: dict[str, Any], status: Status, fresh: bool = False, outdated: tuple[str, ...] = ()
 ) -> Measured:
-    arteries = tuple(_without(each, "summary", "sections") | each["summary"] for each in results["arteries"])
+    arteries = tuple(_artery_row(each) for each in results["arteries"])
     scan = {name: results["scan"][name] for name in SCAN_FACTS}
     return Measured(
         status,
@@ -159,6 +159,10 @@ def _measured(
         results["version"],
         grades=built(tuple[Grade, ...], (results["review"] or {}).get("grades", [])),
     )
+
+
+def _artery_row(artery: dict[str, Any]) -> dict[str, Any]:
+    return _without(artery, "summary", "plaque", "sections") | artery["summary"] | artery.get("plaque", {})
 
 
 def _without(values: dict[str, Any], *names: str) -> dict[str, Any]:

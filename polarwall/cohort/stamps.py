@@ -56,6 +56,7 @@ class Input:
         scan, images = self.scan, self.scan.source.images
         headers = [str(element.value) for image in images[:1] for element in image]
         facts = [scan.affine.tolist(), replace(scan.source, images=()), headers, [i.SOPInstanceUID for i in images]]
+        facts += [(each.facts, each.scan and each.scan.fingerprint) for each in scan.others if each.facts.contrast]
         digest = hashlib.sha256(ascii(facts).encode())
         for plane in scan.voxels.T:
             digest.update(np.ascontiguousarray(plane).data)

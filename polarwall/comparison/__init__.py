@@ -1,9 +1,11 @@
 """Two visits of one patient, compared along each artery. docs/compare.md describes the method and the files."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from polarwall.comparison.changes import Comparison, compare_arteries
+from polarwall.comparison.components import component_changes
 from polarwall.comparison.fitness import check_comparable, warnings_about
 from polarwall.comparison.page import comparison_html
 from polarwall.comparison.writing import changes_csv
@@ -34,4 +36,5 @@ def compared(before: Saved, after: Saved, *paths: Path) -> Comparison:
     is_one_scan = before.scan.fingerprint == after.scan.fingerprint  # Then only the outlines can differ.
     images = first | second if first and second and not is_one_scan else None
     comparison = compare_arteries(before.arteries, after.arteries, before.weights.calibration, images)
-    return comparison.warning_of(*warnings_about(before, after, *folders))
+    components = {stretch: component_changes(stretch, before, after) for stretch in comparison.stretches}
+    return replace(comparison, components=components).warning_of(*warnings_about(before, after, *folders))

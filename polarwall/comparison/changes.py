@@ -1,8 +1,9 @@
 """The stretches that are compared, and which of them changed by more than a rescan would."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +12,14 @@ from polarwall.comparison.cells import CELL_MM, MIDDLES_MM
 from polarwall.comparison.matching import match_side
 from polarwall.comparison.pairs import THICKNESS, Change, Pair
 from polarwall.core.artery import Artery, Name, Side
+from polarwall.core.components import Component
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import LEVEL, NORMAL_SDS, Calibration
 from polarwall.outputs.straightened import Images
+
+if TYPE_CHECKING:
+    from polarwall.comparison.components import VolumeChange
 
 WINDOW_MM = 10.0  # About the length of a small plaque.
 FEWEST_CELLS = 4  # Of a window's five. They must include its first and its last.
@@ -49,6 +54,7 @@ class Comparison:
     limit: float  # A change in thickness counts if it is over this many of its intervals.
     warnings: tuple[str, ...]
     images: Images = field(default_factory=dict, repr=False)
+    components: Mapping[Stretch, Mapping[Component, "VolumeChange"]] = field(default_factory=dict)
 
     @property
     def pairs(self) -> list[Pair]:

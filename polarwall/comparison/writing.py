@@ -28,6 +28,7 @@ def change_row(comparison: Comparison, stretch: Stretch) -> dict[str, Any]:
         **stretch.changes,
         "detectable_mm": comparison.detectable_mm(stretch),
         "image_length_mm": stretch.image_length_mm,
+        **{f"{name}_volume_mm3": each for name, each in comparison.components.get(stretch, {}).items()},
     }
 
 

@@ -1,5 +1,6 @@
 """One image volume, with its place in the patient."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -11,9 +12,12 @@ from polarwall.core.geometry import BACK, HEAD, LEFT, Array, Grid
 if TYPE_CHECKING:
     from pydicom import Dataset
 
+    from polarwall.core.contrasts import Series
+
 THICK_SLICE_MM = 1.25  # Further apart than this, slices are too coarse to reformat, so sections stay in them.
 MEASURABLE_SLICE_MM = 3.0
 MEASURABLE_PIXEL_MM = 0.8
+FINGERPRINT_STRIDE = 4
 
 
 class FileFormat(StrEnum):
@@ -61,6 +65,7 @@ class Scan:
     voxels: Array = field(repr=False)
     affine: Array
     source: Source = field(default_factory=Source)
+    others: tuple["Series", ...] = field(default=(), repr=False)  # The other series of its exam.
 
     @property
     def grid(self) -> Grid:
@@ -79,6 +84,12 @@ class Scan:
         """Whether the voxels are fine enough for a wall of about a millimetre."""
         _, pixel_mm, slice_mm = np.sort(self.grid.spacing_mm).round(3)
         return bool(pixel_mm <= MEASURABLE_PIXEL_MM and slice_mm <= MEASURABLE_SLICE_MM)
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells scans apart by their voxels, in whatever order and type those were stored."""
+        some = self.upright().voxels[:, ::FINGERPRINT_STRIDE, ::FINGERPRINT_STRIDE]
+        return hashlib.sha256(np.ascontiguousarray(some, "<f4").data).hexdigest()
 
     def upright(self) -> "Scan":
         """The same voxels, as a view whose indices rise as nearly as they can to the head, back and left."""

@@ -3,13 +3,15 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from polarwall import __version__
+from polarwall.core.components import Component
 from polarwall.core.folder import Folder
 from polarwall.evaluation import plots
 from polarwall.evaluation.cohort import Outcome, pooled
+from polarwall.evaluation.components import ComponentScore
 from polarwall.evaluation.labels.summary import LABELS_PICTURE, aligned, describe, labels_picture
 from polarwall.evaluation.labels.survey import Survey
 from polarwall.evaluation.metrics import SIMILAR_WITHIN_MM
@@ -53,6 +55,7 @@ class Evaluation:
     known: set[int]  # The patients that the weights were trained on.
     figures: Figures
     without_known: Figures | None  # If some patients are known, and some are not.
+    components: dict[Component, ComponentScore] = field(default_factory=dict)
 
     @staticmethod
     def of(survey: Survey, outcomes: Sequence[Outcome], weights: Weights, known: set[int]) -> "Evaluation":
@@ -87,6 +90,13 @@ def _remarks(evaluation: Evaluation) -> Iterator[str]:
         yield f"In brackets: {LEVEL:.0%} confidence intervals, from resampling {count} patients.{few}"
     else:
         yield "One patient gives no confidence intervals."
+    for name, score in evaluation.components.items():
+        volumes = f"{score.found_mm3:.0f} mm3 found and {score.labelled_mm3:.0f} labelled in {score.sections} sections"
+        yield (
+            f"{name.capitalize()}, in the labelled contours: "
+            + ("" if score.dice is None else f"Dice {score.dice:.2f}, ")
+            + volumes
+        )
     for outcome in evaluation.outcomes:
         if outcome.refusal:
             yield f"Automatic analysis missed all of {outcome.case.name}: {outcome.refusal}"
@@ -128,6 +138,7 @@ def _metrics(evaluation: Evaluation) -> str:
         "patients": evaluation.survey.patient_count,
         "figures": evaluation.figures,
         "figures_without_patients_trained_on": evaluation.without_known,
+        "components": evaluation.components,
         "cases": cases,
         "unusable": evaluation.survey.unusable,
     }

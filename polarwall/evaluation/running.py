@@ -1,10 +1,12 @@
 """`polarwall evaluate`, as one call."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from polarwall.evaluation import cohort, report
+from polarwall.evaluation.components import score_components
 from polarwall.evaluation.labels.patients import Learned
 from polarwall.evaluation.labels.survey import survey
 from polarwall.networks.engine import load_networks
@@ -29,5 +31,7 @@ def evaluate(
     outcomes = cohort.evaluate(found.cases, networks, progress)
     progress("Resampling the patients")
     evaluation = report.Evaluation.of(found, outcomes, networks.weights, learned.patients_among(found.cases))
+    progress("Scoring the plaque's components")
+    evaluation = replace(evaluation, components=score_components(found.cases, networks.components))
     folder.publish(report.contents(evaluation), lambda: folder.check(overwrite))
     return evaluation

@@ -18,7 +18,7 @@ from polarwall.exchange.naming import named_arteries
 from polarwall.exchange.placing import placed_arteries
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.weights import Weights
-from polarwall.pipeline import LATERALITIES, prepare
+from polarwall.pipeline import LATERALITIES, prepare, with_contrasts
 from polarwall.segmentation.sharing import shared_out
 from polarwall.settings import Settings
 
@@ -36,6 +36,7 @@ def measure_contours(
     series: str | int | None = None,
     side: str | None = None,
     settings: Settings | None = None,
+    contrasts: str = "auto",
     progress: Callable[[str], object] = lambda stage: None,
 ) -> Analysis:
     """`contours` is a CASCADE folder or file, a label map or a DICOM SEG, drawn on the scan in `source`.
@@ -47,7 +48,7 @@ def measure_contours(
     kind, files = labels_at(contours)
     home = files[0].parent
     stated = stated_for(home, root=home.parent)
-    scan_input = ScanInput(Path(source), stated.series if series is None else str(series), settings)
+    scan_input = ScanInput(Path(source), stated.series if series is None else str(series), settings, contrasts)
     labelled = read_labels(kind, files, scan_input, stated)
     scan, upright = labelled.scan, prepare(labelled.scan)
     try:
@@ -58,4 +59,4 @@ def measure_contours(
     named, doubts = named_arteries(runs, scan, Side(side) if side else LATERALITIES.get(scan.source.laterality or ""))
     arteries = tuple(shared_out(placed_arteries(named, upright, settings.plane), may_drop=False))
     warnings = (*warnings_of(scan, arteries, searched=False), *doubts, *(f"{remark}." for remark in remarks))
-    return Analysis(scan, arteries, settings, NO_WEIGHTS, warnings)
+    return with_contrasts(Analysis(scan, arteries, settings, NO_WEIGHTS, warnings))

@@ -93,7 +93,7 @@ def stenosis_along(
     if reference.kind != ReferenceKind.READER and reference.diameter_mm < narrowest_normal_mm(sections):
         return Stenosis(stenosis_blank_reason=MissingReason.COLLAPSED)
 
-    throat = _throat(sections, np.array(candidates))
+    throat = throat_of(sections, np.array(candidates))
     diameter_mm = float(values_of(throat, "min_diameter_mm").mean())
     percent = _percent(diameter_mm, reference.diameter_mm)
     interval = _interval(throat, diameter_mm, reference, calibration)
@@ -141,7 +141,7 @@ def _bound(percent: float, reference: Reference, reason: MissingReason) -> Steno
     )
 
 
-def _throat(sections: Sequence[Section], candidates: Array) -> list[Section]:
+def throat_of(sections: Sequence[Section], candidates: Array) -> list[Section]:
     """The narrowest section, and then all those that noise does not tell apart from it.
 
     The least of many noisy diameters would find a stenosis in every healthy artery, and the least of smoothed ones

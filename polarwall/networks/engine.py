@@ -5,13 +5,14 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
+from polarwall.core.contrasts import COMPONENTS_FILE, Classifier
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.resampling import ON_CPU, Sampler
@@ -41,6 +42,7 @@ class Networks:
     evidence: Evidence
     exported_from: tuple[str | None, ...] = ()  # For each network, the digest of the torch weights behind its export.
     sampler: Sampler = ON_CPU  # Cuts what they see, where they run.
+    components: Classifier | None = None  # A site's own classifier of plaque components.
 
 
 def load_networks(bundle: str | os.PathLike[str] | None = None, device: str = Device.AUTO) -> Networks:
@@ -51,11 +53,22 @@ def load_networks(bundle: str | os.PathLike[str] | None = None, device: str = De
         if not path.is_file():
             raise InputError(f"{path} is missing. Give the folder of a whole polarwall bundle, with its ONNX exports.")
     networks = _load_onnx(tuple((path, path.stat().st_mtime_ns) for path in paths))
+    if (folder / COMPONENTS_FILE).is_file():
+        networks = _with_components(networks, folder / COMPONENTS_FILE)
     if Device(device) == Device.CUDA or (Device(device) == Device.AUTO and _gpu_is_ready()):
         from polarwall.networks.in_torch import in_torch
 
         return in_torch(networks, folder, "cuda")
     return networks
+
+
+def _with_components(networks: Networks, path: Path) -> Networks:
+    try:
+        classifier = Classifier.parse(text := path.read_bytes())
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Copy the bundle again, or train it again.") from error
+    digest = hashlib.sha256(networks.weights.sha256.encode() + text.strip()).hexdigest()
+    return replace(networks, components=classifier, weights=replace(networks.weights, sha256=digest))
 
 
 def _gpu_is_ready() -> bool:

@@ -15,6 +15,8 @@ ALWAYS = (RESULTS, "sections.csv", "labels.nii.gz", REPORT)
 BATCH = "batch.json"  # Marks the folder of a cohort's results.
 DICOM = ("dicom/seg.dcm", "dicom/sr.dcm")
 
+COMPONENTS, PLAQUE_SEG = "components.nii.gz", "dicom/plaque-seg.dcm"
+
 
 def result_folder(path: str | PathLike[str]) -> Folder:
     return Folder(Path(path), (*ALWAYS, STRAIGHTENED, *DICOM), scratch=(JOURNAL,))

@@ -7,9 +7,11 @@ from pydicom import Dataset, config
 from polarwall.analysis import Analysis
 from polarwall.core.artery import kind_of
 from polarwall.core.geometry import Array
+from polarwall.outputs.destination import PLAQUE_SEG
 from polarwall.outputs.encoding import dicom_bytes
 from polarwall.outputs.filing import Filing
 from polarwall.outputs.overlays import make_overlays
+from polarwall.outputs.plaque_dicom import make_plaque_seg
 from polarwall.outputs.seg import make_seg
 from polarwall.outputs.sr import make_sr
 from polarwall.outputs.succession import mark_reviewed
@@ -29,4 +31,5 @@ def dicom_files(analysis: Analysis, labels: Array, results: str) -> dict[str, by
         seg, segments = make_seg(analysis, labels, filing)
         sr = make_sr(analysis, seg, segments, filing)
         overlays = {f"dicom/overlay{each.InstanceNumber:03d}.dcm": each for each in make_overlays(analysis, filing)}
-        return {name: encoded(each) for name, each in ({"dicom/seg.dcm": seg, "dicom/sr.dcm": sr} | overlays).items()}
+        datasets = {"dicom/seg.dcm": seg, "dicom/sr.dcm": sr, PLAQUE_SEG: make_plaque_seg(analysis, filing)} | overlays
+        return {name: encoded(each) for name, each in datasets.items() if each}

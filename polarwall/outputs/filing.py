@@ -14,6 +14,7 @@ SERIES = {
     "seg": (9001, "segmentation"),
     "sr": (9002, "measurements"),
     "overlay": (9003, "contours"),
+    "plaque": (9005, "plaque components"),
     "notice": (9004, "analysis refused"),
 }
 

@@ -28,10 +28,8 @@ def rasterise(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) 
     """The labels on `grid`, which is the scan's own unless given."""
     grid = grid or scan.grid
     labels = np.zeros(grid.shape, np.uint8, order="F")
-    slice_mm = np.inf if scan.slice_axis is None else scan.grid.spacing_mm[scan.slice_axis]
     lumens = []
-    for artery, before, section, after in _with_neighbours(arteries):
-        indices = _slab(grid, before, section, after, slice_mm)
+    for artery, section, indices in slabs(arteries, scan, grid):
         if not len(indices):
             continue
         in_lumen, in_outer = _inside(section, grid.to_mm(indices))
@@ -41,6 +39,13 @@ def rasterise(arteries: Sequence[Artery], scan: Scan, grid: Grid | None = None) 
     for indices, lumen in lumens:
         labels[*indices.T] = lumen
     return labels
+
+
+def slabs(arteries: Sequence[Artery], scan: Scan, grid: Grid) -> Iterator[tuple[Artery, Section, Array]]:
+    """Each section, with the indices [voxel, 3] of the voxels on `grid` that it stands for."""
+    slice_mm = np.inf if scan.slice_axis is None else scan.grid.spacing_mm[scan.slice_axis]
+    for artery, before, section, after in _with_neighbours(arteries):
+        yield artery, section, _slab(grid, before, section, after, slice_mm)
 
 
 def _with_neighbours(arteries: Sequence[Artery]) -> Iterator[tuple[Artery, Section | None, Section, Section | None]]:

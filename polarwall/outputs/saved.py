@@ -10,6 +10,8 @@ import numpy as np
 
 from polarwall.analysis import Analysis, Review
 from polarwall.core.artery import Artery
+from polarwall.core.components import Component
+from polarwall.core.contrasts import Alignment
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
@@ -59,11 +61,14 @@ class Saved:
     version: str  # Of polarwall.
     side_is_guessed: bool = False
     label: str | None = None
+    alignment: Alignment | None = None
+    component_areas_mm2: tuple[tuple[dict[Component, float], ...], ...] = ()  # By artery and section, where known.
 
     def analysis(self, scan: Scan) -> Analysis:
         if not self.scan.describes(scan):
             raise InputError("These results were made from another scan. Give the scan that was analysed.")
         fields: dict[str, Any] = vars(self) | {"scan": scan}
+        del fields["component_areas_mm2"]  # An Analysis measures them.
         return Analysis(**fields)
 
 
@@ -94,7 +99,10 @@ def _saved(results: dict[str, Any]) -> Saved:
     review = results["review"] and results["review"] | {"automatic": [*map(_artery, results["review"]["automatic"])]}
     weights = results["weights"] | {"calibration": upgraded(results["weights"]["calibration"])}
     arteries = [*map(_artery, results["arteries"])]
-    return built(Saved, results | {"arteries": arteries, "review": review, "weights": weights})
+    areas = [[*map(_component_areas, artery["sections"])] for artery in arteries]
+    return built(
+        Saved, results | {"component_areas_mm2": areas, "arteries": arteries, "review": review, "weights": weights}
+    )
 
 
 def _artery(artery: dict[str, Any]) -> dict[str, Any]:
@@ -102,6 +110,10 @@ def _artery(artery: dict[str, Any]) -> dict[str, Any]:
     if not artery["sections"]:
         raise ValueError("an artery has no sections")
     return artery | {"name": artery["artery"], "sections": [*map(_section, artery["sections"])]}
+
+
+def _component_areas(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: row[f"{name}_area_mm2"] for name in map(str, Component) if f"{name}_area_mm2" in row}
 
 
 def _section(row: dict[str, Any]) -> dict[str, Any]:

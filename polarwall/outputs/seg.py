@@ -42,22 +42,30 @@ def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset
     numbers[[segment.value for segment in segments]] = [segment.number for segment in segments]
     numbered = np.zeros(planes.shape, np.uint8)
     numbered.flat[labelled] = numbers[values]
+    descriptions = [_description(analysis, segment, filing) for segment in segments]
+    return segmentation(numbered, descriptions, filing, "seg", "WALL", "lumen and wall"), segments
+
+
+def segmentation(
+    numbered: Array, descriptions: list[Dataset], filing: Filing, kind: str, label: str, content: str
+) -> Dataset:
+    """`numbered` holds segment numbers, indexed [slice, row, column]. `kind` is one of filing.SERIES."""
     slices = {filing.uid("slice", index): image for index, image in enumerate(filing.images)}
     multi_frame = any("ReferencedFrameNumber" in image for image in filing.images)
     seg = hd.seg.Segmentation(
         [_as_single_frame(image, uid) for uid, image in slices.items()] if multi_frame else filing.images,
         numbered,
         "BINARY",
-        [_description(analysis, segment, filing) for segment in segments],
-        content_label=f"{filing.kind.upper()}_WALL",
-        content_description=f"{filing.kind} lumen and wall, for research use only",
-        **filing.instance("seg"),
+        descriptions,
+        content_label=f"{filing.kind.upper()}_{label}",
+        content_description=f"{filing.kind} {content}, for research use only",
+        **filing.instance(kind),
     )
     if multi_frame:
         _refer_to_frames(seg, slices, filing.instances)
     for item in (*seg.DimensionOrganizationSequence, *seg.DimensionIndexSequence):
         item.DimensionOrganizationUID = filing.uid("dimensions")
-    return seg, segments
+    return seg
 
 
 def _segments(analysis: Analysis, present: Array) -> list[Segment]:

@@ -23,6 +23,7 @@ from polarwall.core.artery import Artery, Name
 from polarwall.outputs import codes
 from polarwall.outputs.filing import PRODUCT, Filing
 from polarwall.outputs.plain import cells
+from polarwall.outputs.plaque_dicom import plaque_comments, plaque_items
 from polarwall.outputs.seg import Segment
 from polarwall.outputs.tables import RESEARCH_USE, summary_of
 from polarwall.reading.source import derived_uid
@@ -61,6 +62,8 @@ def make_sr(analysis: Analysis, seg: Dataset, segments: list[Segment], filing: F
             container = hd.sr.ContainerContentItem(codes.FURTHER, False, relationship_type="CONTAINS")
             container.ContentSequence = Sequence(others)
             group.ContentSequence.append(container)
+        if is_first:
+            group.ContentSequence.extend(plaque_items(analysis, segment.artery))
     return sr
 
 
@@ -121,6 +124,7 @@ def _comments(analysis: Analysis, summaries: dict[Artery, dict[str, Any]]) -> It
         f"Near the bifurcation means within {settings.window_mm:g} mm of it."
     )
     yield from analysis.warnings
+    yield from plaque_comments(analysis)
     for sign_off in analysis.review.sign_offs if analysis.review else ():
         yield f"Reviewed by {sign_off.reader} at {sign_off.time}."
     for artery, summary in summaries.items():

@@ -1,12 +1,9 @@
 """The rows of the tables, and results.json, which saved.py reads back."""
 
-import hashlib
 import json
 from dataclasses import asdict, replace
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from polarwall.analysis import Analysis, Review
 from polarwall.core.artery import Artery, Scores, Section
@@ -18,6 +15,13 @@ from polarwall.measurement.measures import Measures, measure
 from polarwall.measurement.summary import Summary
 from polarwall.outputs.labels import label_values
 from polarwall.outputs.plain import columns_of, plain
+from polarwall.outputs.plaque_tables import (
+    ARTERY_MEANINGS,
+    SECTION_MEANINGS,
+    artery_cells,
+    section_cells,
+    section_outlines,
+)
 
 FORMAT_VERSION = 1
 RESEARCH_USE = "For research use only. polarwall is not a medical device."
@@ -30,6 +34,7 @@ SECTION_COLUMNS = (
     "length_mm",
     *columns_of(Scores),
     *("verdict", "state", "is_reference", "needs_review", "review_reason", "from_bifurcation"),
+    *SECTION_MEANINGS,
 )
 ARTERY_COLUMNS = (
     "side",
@@ -37,9 +42,9 @@ ARTERY_COLUMNS = (
     *columns_of(Summary),
     *columns_of(Artery, without=("side", "name", "sections")),
     "occluded_at_mm",
+    *ARTERY_MEANINGS,
 )
 REASONS_JOINED_BY = " + "
-FINGERPRINT_STRIDE = 4
 AFFINE_DECIMALS = 7  # Its rounding adds up over a thousand voxels.
 
 
@@ -49,12 +54,16 @@ def summary_of(analysis: Analysis, artery: Artery) -> dict[str, Any]:
 
 
 def artery_rows(analysis: Analysis) -> list[dict[str, Any]]:
-    return [artery_facts(artery) | summary_of(analysis, artery) for artery in analysis.arteries]
+    return [artery_facts(a) | summary_of(analysis, a) | artery_cells(analysis, a) for a in analysis.arteries]
 
 
 def section_rows(analysis: Analysis) -> list[dict[str, Any]]:
     calibration = analysis.weights.calibration
-    return [artery_facts(a) | row_of(section, calibration) for a in analysis.arteries for section in a.sections]
+    return [
+        artery_facts(artery) | row_of(section, calibration) | section_cells(analysis, artery, section)
+        for artery in analysis.arteries
+        for section in artery.sections
+    ]
 
 
 def results_json(analysis: Analysis) -> str:
@@ -66,6 +75,7 @@ def results_json(analysis: Analysis) -> str:
         "weights": asdict(analysis.weights),
         "settings": asdict(analysis.settings),
         "scan": scan_facts(analysis.scan),
+        "alignment": plain(analysis.alignment, AFFINE_DECIMALS),
         "warnings": analysis.warnings,
         "side_is_guessed": analysis.side_is_guessed,
         "arteries": [_artery(analysis, artery) for artery in analysis.arteries],
@@ -92,9 +102,7 @@ def scan_facts(scan: Scan) -> dict[str, Any]:
 
 
 def fingerprint(scan: Scan) -> str:
-    """Tells scans apart by their voxels, in whatever order and type those were stored."""
-    some = scan.upright().voxels[:, ::FINGERPRINT_STRIDE, ::FINGERPRINT_STRIDE]
-    return hashlib.sha256(np.ascontiguousarray(some, "<f4").data).hexdigest()
+    return scan.fingerprint
 
 
 @lru_cache(maxsize=4096)  # Three outputs ask for each.
@@ -124,8 +132,12 @@ def _artery(analysis: Analysis, artery: Artery) -> dict[str, Any]:
         **artery_facts(artery),
         "labels": {"lumen": lumen, "wall": wall},
         "summary": summary_of(analysis, artery),
+        "plaque": artery_cells(analysis, artery),
         "sections": [
-            row_of(each, analysis.weights.calibration) | {name: plain(getattr(each, name)) for name in SHAPE}
+            row_of(each, analysis.weights.calibration)
+            | section_cells(analysis, artery, each)
+            | {name: plain(getattr(each, name)) for name in SHAPE}
+            | section_outlines(analysis, artery, each)
             for each in artery.sections
         ],
     }

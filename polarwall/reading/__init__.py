@@ -1,6 +1,7 @@
 """Files to a Scan: DICOM folders, zips and files; NIfTI, NRRD and MetaImage."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,16 +19,25 @@ def read(
     series: str | int | None = None,
     settings: Settings | None = None,
     *,
+    contrasts: str = "auto",
     pixel_check: Callable[[Scan], bool] | None = None,
 ) -> Scan:
     """`polarwall.read` is this with a `pixel_check`, which says whether a scan shows dark carotids."""
     if volume := volume_at(Path(path)):
-        return _read_alone(volume, series)
-    from polarwall.reading.choice import choose
-    from polarwall.reading.dicom import read_dicom
+        scan = _read_alone(volume, series)
+        if contrasts == "auto":
+            return scan  # Without the wait for pydicom.
+        from polarwall.reading.contrasts import other_series
 
-    rule = (settings or Settings()).series
-    return read_dicom(Path(path), partial(choose, series=series, rule=rule, pixel_check=pixel_check))
+        return replace(scan, others=other_series(contrasts))
+    from polarwall.reading.choice import choose
+    from polarwall.reading.contrasts import other_series
+    from polarwall.reading.dicom import scan_of
+    from polarwall.reading.exam import open_exam
+
+    with open_exam(Path(path)) as exam:
+        stack = choose(exam, series, (settings or Settings()).series, pixel_check)
+        return replace(scan_of(stack), others=other_series(contrasts, exam, stack))
 
 
 def read_angiogram(path: str | PathLike[str], series: str | int | None = None) -> Scan:

@@ -64,6 +64,7 @@ class Acquisition:
     black_blood: bool | None
     blood_in_doubt: bool  # The header would be the same if the blood were bright.
     angiogram: bool
+    inverted_gradient_echo: bool  # As MP-RAGE and SNAP are.
     weighting: Weighting | None
     agent_given: bool
     named_post_contrast: bool
@@ -107,6 +108,7 @@ def describe(frame: Frame) -> Acquisition:
         black_blood=black_blood,
         blood_in_doubt=black_blood is not False and not _nulls_blood(frame) and not _is_spin_echo(frame),
         angiogram=not black_blood and _is_angiogram(frame, f"{image_type} {description}", echo_ms),
+        inverted_gradient_echo=_is_gradient_echo(frame) and _is_inverted(frame),
         weighting=_weighting(frame, echo_ms, black_blood),
         agent_given=agent not in NO_AGENT or bool(frame.values("ContrastBolusAgentSequence")),
         named_post_contrast=bool(

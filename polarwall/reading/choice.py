@@ -33,7 +33,7 @@ def choose(exam: Exam, series: str | int | None, rule: SeriesRule, pixel_check: 
     if series is None and exam.lost:
         raise InputError(f"{exam.lost[0]} If its series is not needed, choose another with --series.")
     stacks = exam.stacks
-    allowed = _volumes(_following(stacks, rule) if series is None else _named(stacks, str(series).strip()))
+    allowed = _volumes(_following(stacks, rule) if series is None else named_stacks(stacks, str(series).strip()))
     against = partial(_drawbacks, stacks=stacks)
     if pixel_check:
         allowed = _confirmed_by_pixels(allowed, against, pixel_check)
@@ -45,7 +45,7 @@ def choose(exam: Exam, series: str | int | None, rule: SeriesRule, pixel_check: 
 
 def choose_angiogram(exam: Exam, series: str | int | None) -> Stack:
     """In an exam without one, the black-blood series."""
-    stacks = exam.stacks if series is None else _named(exam.stacks, str(series).strip())
+    stacks = exam.stacks if series is None else named_stacks(exam.stacks, str(series).strip())
     angiograms = [stack for stack in _volumes(stacks) if stack.acquisition.angiogram]
     if not angiograms:
         return choose(exam, series, SeriesRule())
@@ -138,7 +138,7 @@ def _drawbacks(stack: Stack, stacks: Sequence[Stack]) -> dict[str, bool]:
         "sequence not stated": facts.black_blood is None,
         "weighting not stated": facts.weighting is None and facts.black_blood is not False,
         "contrast agent given": facts.agent_given,
-        "after contrast": not facts.agent_given and _follows_contrast(stack, stacks),
+        "after contrast": not facts.agent_given and follows_contrast(stack, stacks),
         "in-phase image": facts.dixon == Dixon.IN_PHASE,
     }
 
@@ -153,7 +153,7 @@ def _angiogram_drawbacks(stack: Stack) -> dict[str, bool]:
     }
 
 
-def _follows_contrast(stack: Stack, stacks: Sequence[Stack]) -> bool:
+def follows_contrast(stack: Stack, stacks: Sequence[Stack]) -> bool:
     """The agent is often recorded only in the angiogram for which it was injected, or only in a series' name."""
     facts = stack.acquisition
     injected = (other.acquisition for other in stacks if other.acquisition.agent_given)
@@ -186,7 +186,7 @@ def _protocol(stack: Stack) -> tuple[object, ...]:
     return facts.study_uid, stack.grid.shape, *stack.grid.spacing_mm.round(2), contrast
 
 
-def _named(stacks: Sequence[Stack], series: str) -> list[Stack]:
+def named_stacks(stacks: Sequence[Stack], series: str) -> list[Stack]:
     found = [s for s in stacks if series in (s.label, str(s.acquisition.number), s.acquisition.series_uid)]
     if not found:
         raise _ask(f"There is no series {series}.", stacks)
@@ -207,7 +207,7 @@ def follows_rule(stack: Stack, stacks: Sequence[Stack], rule: SeriesRule) -> boo
         fnmatchcase(" ".join(facts.description.casefold().split()), f"*{pattern}*")
         and rule.weighting in (None, facts.weighting)
         and rule.dimensions in (None, facts.dimensions)
-        and rule.post_contrast in (None, facts.agent_given or _follows_contrast(stack, stacks))
+        and rule.post_contrast in (None, facts.agent_given or follows_contrast(stack, stacks))
     )
 
 

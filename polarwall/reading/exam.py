@@ -1,6 +1,7 @@
 """Finds the MR series among an export's files, from their headers alone."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -42,6 +43,7 @@ class _Fault:
 class _Findings:
     slices: list[Slice] = field(default_factory=list)
     faults: list[_Fault] = field(default_factory=list)
+    damaged: list[tuple[File, str]] = field(default_factory=list)  # So badly that their series is unknown.
     other_kinds: set[str] = field(default_factory=set)  # DICOM, but not MR images.
     unknown: list[File] = field(default_factory=list)  # Not DICOM, as far as can be seen.
 
@@ -56,10 +58,11 @@ def open_exam(path: Path) -> Iterator[Exam]:
                 with refusing_damage(file.name):
                     _examine(file, found)
             except InputError as error:
-                found.faults.append(_Fault(f"{error} If it is not needed, remove it."))
+                found.damaged.append((file, f"{error} If it is not needed, remove it."))
+        faults = found.faults + _lost_slices(found)
         if not found.slices:
-            raise InputError(found.faults[0].message if found.faults else _nothing_in(path, found))
-        yield _exam(stack_slices(found.slices), found.faults + _lost_slices(found))
+            raise InputError(faults[0].message if faults else _nothing_in(path, found))
+        yield _exam(stack_slices(found.slices), faults)
 
 
 def may_hold_images(file: File) -> bool:
@@ -70,7 +73,7 @@ def may_hold_images(file: File) -> bool:
             _examine(file, found)
     except InputError:
         return True
-    return bool(found.slices or found.faults)
+    return bool(found.slices or found.faults or found.damaged)
 
 
 def _examine(file: File, found: _Findings) -> None:
@@ -94,13 +97,26 @@ def _place_frames(file: File, header: Dataset, found: _Findings) -> None:
         found.slices += slices
     except InputError as error:
         facts = describe(Frame(file, header))
-        found.faults.append(_Fault(str(error), facts.series_uid, facts.incidental))
+        if facts.series_uid or facts.incidental:
+            found.faults.append(_Fault(str(error), facts.series_uid, facts.incidental))
+        else:
+            found.damaged.append((file, str(error)))
 
 
 def _lost_slices(found: _Findings) -> list[_Fault]:
-    """An unreadable IM0019 beside a readable IM0018 is a slice, not a stray file. It may be of any series."""
-    patterns = {_pattern(part.frame.file) for part in found.slices}
-    return [_Fault(damaged(file.name)) for file in found.unknown if _pattern(file) in patterns]
+    """An unreadable IM0019 beside a readable IM0018 is a slice, not a stray file.
+
+    It may be of any series whose files are so named in its folder. With none there, it may be of any series at all.
+    """
+    patterns, series = {_pattern(part.frame.file) for part in found.slices}, defaultdict(set)
+    for part in found.slices:
+        series[_family(part.frame.file)].add(part.series_uid)
+    lost = [*found.damaged, *((file, damaged(file.name)) for file in found.unknown if _pattern(file) in patterns)]
+    return [_Fault(message, uid) for file, message in lost for uid in sorted(series.get(_family(file), [""]))]
+
+
+def _family(file: File) -> tuple[Path, str]:
+    return Path(file.name).parent, _pattern(file)
 
 
 def _pattern(file: File) -> str:

@@ -33,6 +33,11 @@ def is_label_map(path: Path) -> bool:
     return is_volume(path) and bool(LABEL_WORDS.search(path.name))
 
 
+def is_component_map(path: Path) -> bool:
+    """Of a plaque's components, by its name."""
+    return is_volume(path) and path.name.lower().startswith("components.")
+
+
 def volume_at(path: Path) -> Path | None:
     """The volume that `path` is, or the only scan in a folder without DICOM images. None leaves it to DICOM."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise.)
@@ -45,7 +50,7 @@ def volume_at(path: Path) -> Path | None:
 
     if any(may_hold_images(on_disk(file)) for file in files if not is_volume(file)):
         return None
-    scans = [file for file in volumes if not is_label_map(file)] or volumes
+    scans = [file for file in volumes if not (is_label_map(file) or is_component_map(file))] or volumes
     if len(scans) > 1:
         names = f"{printable(scans[0].name)} and {printable(scans[1].name)}"
         raise InputError(f"{path} holds {len(scans)} volumes, among them {names}. Give the path of one.")

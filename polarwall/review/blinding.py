@@ -43,4 +43,4 @@ def blinded(analysis: Analysis, code: str) -> Analysis:
     """Without what the scan's files say, and without the warnings of reading them, which may name a series."""
     analysis = replace(analysis, scan=replace(analysis.scan, source=Source()), label=code)
     warnings = warnings_from(analysis, analysis.arteries, analysis.review.grades if analysis.review else ())
-    return replace(analysis, warnings=tuple(warnings))
+    return replace(analysis, warnings=(*warnings, *analysis.plaque.warnings))

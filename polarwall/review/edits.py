@@ -5,6 +5,7 @@ from typing import Protocol
 
 from polarwall.analysis import Analysis, Grade, ImageQuality
 from polarwall.core.artery import Artery, End, Name, Section, Side, Verdict
+from polarwall.core.components import PlaqueEdits
 from polarwall.core.errors import InputError
 from polarwall.measurement.coverage import counts
 from polarwall.review.outliner import Outliner
@@ -22,6 +23,7 @@ class Outcome:
     action: str
     sections: Sections  # Those of `arteries` that the reader changed. With none and no grade, nothing has changed.
     grade: Grade | None = None
+    plaque: PlaqueEdits | None = None  # All of them, if this edit changed any.
 
 
 class Request(Protocol):

@@ -13,6 +13,7 @@ from typing import Any
 
 from polarwall.analysis import Edit, Grade
 from polarwall.core.artery import Artery, Section
+from polarwall.core.components import NO_EDITS, PlaqueEdits
 from polarwall.core.errors import InputError
 from polarwall.outputs.plain import built, plain
 from polarwall.review.edits import Arteries
@@ -26,13 +27,16 @@ class Step:
     edit: Edit | None  # What led here.
     revision: str  # Names this state: a hash of the results and of every edit since.
     size: int  # Of the file, up to here.
+    plaque: PlaqueEdits
 
 
 class Journal:
-    def __init__(self, path: Path, results: bytes, arteries: Arteries, grades: tuple[Grade, ...]) -> None:
-        """`results` is the results.json that the edits apply to, and the `arteries` and `grades` are those in it."""
+    def __init__(
+        self, path: Path, results: bytes, arteries: Arteries, grades: tuple[Grade, ...], plaque: PlaqueEdits = NO_EDITS
+    ) -> None:
+        """`results` is the results.json that the edits apply to, and the other arguments are what it holds."""
         self.path = path
-        self.steps = [Step(arteries, grades, None, hashlib.sha256(results).hexdigest(), 0)]
+        self.steps = [Step(arteries, grades, None, hashlib.sha256(results).hexdigest(), 0, plaque)]
         *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
         try:
             for line in lines:
@@ -49,10 +53,12 @@ class Journal:
     def last(self) -> Step:
         return self.steps[-1]
 
-    def add(self, arteries: Arteries, grades: tuple[Grade, ...], edit: Edit) -> None:
+    def add(self, arteries: Arteries, grades: tuple[Grade, ...], edit: Edit, plaque: PlaqueEdits) -> None:
         before = {section: index for index, section in enumerate(sections_of(self.last.arteries))}
         listed = [vars(each) | {"sections": [before.get(s, s) for s in each.sections]} for each in arteries]
         record = {"after": self.last.revision, "edit": edit, "arteries": listed, "grades": grades}
+        if plaque is not self.last.plaque:
+            record["plaque"] = plaque
         line = json.dumps(plain(record)).encode()
         step = self._after(line)
         self._rewrite_from(self.last.size, line + b"\n")
@@ -88,7 +94,9 @@ class Journal:
             arteries.append(replace(built(Artery, artery | {"sections": []}), sections=sections))
         grades = built(tuple[Grade, ...], record.get("grades", []))  # Version 0.1.0 had none.
         revision = hashlib.sha256(line).hexdigest()
-        return Step(tuple(arteries), grades, built(Edit, record["edit"]), revision, self.last.size + len(line) + 1)
+        plaque = built(PlaqueEdits, record["plaque"]) if "plaque" in record else self.last.plaque
+        size = self.last.size + len(line) + 1
+        return Step(tuple(arteries), grades, built(Edit, record["edit"]), revision, size, plaque)
 
 
 def _section(fields: dict[str, Any]) -> Section:

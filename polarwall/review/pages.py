@@ -11,6 +11,7 @@ from polarwall.review.blinding import blinded
 from polarwall.review.positions import sections_of
 from polarwall.review.session import Session
 from polarwall.web.report import study_of, viewer_html
+from polarwall.web.report.contrasts import contrast_picture_names
 from polarwall.web.report.numbers import numbers_html
 from polarwall.web.report.pictures import neck_pictures, picture_name
 
@@ -36,6 +37,7 @@ class StudyPage:
     def after(self, change: Callable[[Session], None]) -> dict[str, Any]:
         """Makes the change, and gives the study as it then is, without the pictures that the page has."""
         sent = set(map(picture_name, sections_of(self.session.journal.last.arteries)))
+        sent |= contrast_picture_names(self.session.analysis)
         change(self.session)
         analysis = self._shown()
         return {"study": study_of(analysis, sent), "numbers": numbers_html(analysis), **self._standing()}
@@ -56,4 +58,5 @@ class StudyPage:
             {"action": each.action, "centre": each.sections[0].centre_mm if each.sections else None}
             for each in session.edits
         ]
-        return {"revision": last.revision, "reader": session.reader, "edits": edits, "grades": plain(last.grades)}
+        opinions = {"grades": plain(last.grades), "statements": plain(last.plaque.statements)}
+        return {"revision": last.revision, "reader": session.reader, "edits": edits, **opinions}

@@ -12,6 +12,7 @@ from polarwall.core.scan import Scan
 from polarwall.outputs.destination import JOURNAL, RESULTS, check_destination, is_corrected, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.review.cautions import warnings_after
+from polarwall.review.plaque import with_plaque_warnings
 from polarwall.review.session import sole_use
 
 READS = "reads"
@@ -53,7 +54,8 @@ def begin_read(study: Path, scan: Scan, reader: str) -> Path:
     if analysis.review:
         automatic = analysis.review.automatic
         warnings = warnings_after(analysis, automatic, ())
-        replace(analysis, arteries=automatic, warnings=warnings, review=None).save(folder, overwrite=True)
+        unread = replace(analysis, arteries=automatic, warnings=warnings, review=None)
+        with_plaque_warnings(analysis, unread).save(folder, overwrite=True)
     else:  # A copy keeps the UIDs to which the read's DICOM will point back.
         result_folder(folder).publish(_files_in(study), lambda: check_destination(folder, overwrite=True))
     return folder

@@ -12,6 +12,7 @@ from polarwall.review.dragging import Drag, Stroke
 from polarwall.review.edits import GradeSide, Judge, MoveBifurcation, Rename, SetReference
 from polarwall.review.outlining import AddArtery, MoveCentre, RepairTrack
 from polarwall.review.pages import StudyPage
+from polarwall.review.plaque import Mark, MoveMuscle, Nudge, StatePlaque
 from polarwall.review.server import guarded_app
 from polarwall.review.session import Session
 from polarwall.review.worklist import Worklist
@@ -28,6 +29,10 @@ EDITS = {
     "centre": MoveCentre,
     "add": AddArtery,
     "repair": RepairTrack,
+    "nudge": Nudge,
+    "muscle": MoveMuscle,
+    "mark": Mark,
+    "plaque": StatePlaque,
 }
 
 

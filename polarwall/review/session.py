@@ -23,6 +23,7 @@ from polarwall.review.cautions import warnings_after
 from polarwall.review.edits import Request
 from polarwall.review.journal import Journal
 from polarwall.review.outliner import Outliner
+from polarwall.review.plaque import with_new_sides, with_plaque_warnings
 from polarwall.review.record import now, record_of
 from polarwall.review.rules import check_rules
 from polarwall.web.report.tracks import in_order
@@ -43,7 +44,8 @@ class Session:
         self.results = (folder / RESULTS).read_bytes()
         earlier = self.before.review
         self.automatic = earlier.automatic if earlier else self.before.arteries
-        self.journal = Journal(folder / JOURNAL, self.results, self.before.arteries, earlier.grades if earlier else ())
+        grades, plaque = earlier.grades if earlier else (), self.before.plaque.composer.edits
+        self.journal = Journal(folder / JOURNAL, self.results, self.before.arteries, grades, plaque)
         self.outliner = Outliner(self.before, networks)
         self.finished: Analysis | None = None
 
@@ -63,9 +65,10 @@ class Session:
         grades = last.grades
         if outcome.grade and outcome.grade not in grades:
             grades = (*(each for each in grades if each.side != outcome.grade.side), outcome.grade)
-        if outcome.sections or grades != last.grades:
+        if outcome.sections or outcome.plaque or grades != last.grades:
             check_rules(outcome.arteries, last.arteries, grades)
-            self.journal.add(in_order(outcome.arteries), grades, record_of(self.reader, last.arteries, outcome))
+            plaque = with_new_sides(self.before, outcome.arteries, outcome.plaque or last.plaque)
+            self.journal.add(in_order(outcome.arteries), grades, record_of(self.reader, last.arteries, outcome), plaque)
 
     def undo(self, revision: str) -> None:
         self._check(revision)
@@ -94,12 +97,15 @@ class Session:
             automatic=self.automatic,
             earlier_sign_offs=earlier.sign_offs if earlier else (),
             grades=self.journal.last.grades,
+            plaque=self.journal.last.plaque,
         )
 
     def _with(self, review: Review) -> Analysis:
         arteries = self.journal.last.arteries
         warnings = warnings_after(self.before, arteries, review.grades)
-        return replace(self.before, arteries=arteries, warnings=warnings, review=review)
+        return with_plaque_warnings(
+            self.before, replace(self.before, arteries=arteries, warnings=warnings, review=review)
+        )
 
     def _check(self, revision: str) -> None:
         if self.finished:

@@ -31,12 +31,16 @@ def check_free(folder: Path, overwrite: bool) -> None:
 
 def write_study(study: Study, folder: Path, *, overwrite: bool = False) -> None:
     """Write `folder`/dicom and `folder`/truth.json, whole or not at all."""
+    publish(truth_of(study), dict(series_files(study)), folder, overwrite)
+
+
+def publish(truth: dict[str, Any], images: dict[str, bytes], folder: Path, overwrite: bool) -> None:
     check_free(folder, overwrite)
-    contents = {TRUTH: json.dumps(_truth(study)).encode(), **dict(_series(study))}
+    contents = {TRUTH: json.dumps(truth).encode(), **images}
     Folder(folder, FILES).publish(contents, lambda: check_free(folder, overwrite))
 
 
-def _truth(study: Study) -> dict[str, Any]:
+def truth_of(study: Study) -> dict[str, Any]:
     arteries = [
         {"side": artery.side, "artery": artery.name, "sections": [_section(each) for each in artery.sections]}
         for artery in study.truth
@@ -50,17 +54,19 @@ def _section(section: Section) -> dict[str, Any]:
     return {name: np.round(value, 4).tolist() for name, value in values.items()}
 
 
-def _series(study: Study) -> Iterator[tuple[str, bytes]]:
-    """The path and content of each slice's file."""
+def series_files(study: Study, name: str = "", tags: dict[Any, Any] | None = None) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each slice's file. An exam's other series have a `name`, and `tags` of their own."""
     scan = study.scan.reordered([1, 0, 2], [1, -1, 1]) if study.coronal else study.scan  # The head is at the top.
     voxels, grid = scan.voxels, scan.grid
     image = _series_header(study, grid)
+    if tags:
+        image.update(tags | {"SeriesInstanceUID": _uid(study, f"{name}series")})
     for number, pixels in enumerate(voxels, start=1):
-        image.InstanceNumber, image.SOPInstanceUID = number, _uid(study, f"image {number}")
+        image.InstanceNumber, image.SOPInstanceUID = number, _uid(study, f"{name}image {number}")
         image.ImagePositionPatient = grid.to_mm([number - 1, 0, 0]).round(5).tolist()
         image.PixelData = pixels.astype("<u2").tobytes()
         image.save_as(file := BytesIO(), enforce_file_format=True)
-        yield f"dicom/IM{number:04}.dcm", file.getvalue()
+        yield f"dicom/{name or 'IM'}{number:04}.dcm", file.getvalue()
 
 
 def _uid(study: Study, part: str) -> str:

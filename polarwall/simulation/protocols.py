@@ -22,7 +22,7 @@ class Protocol:
     clinical_muscle: Range = (0.45, 0.95)
 
 
-def _sequence(name: str, kind: str, dimensions: str, tr_ms: float, te_ms: float, echoes: int) -> dict[str, object]:
+def sequence(name: str, kind: str, dimensions: str, tr_ms: float, te_ms: float, echoes: int) -> dict[str, object]:
     return {
         "SeriesDescription": name,
         "ScanningSequence": kind,
@@ -35,9 +35,9 @@ def _sequence(name: str, kind: str, dimensions: str, tr_ms: float, te_ms: float,
     }
 
 
-_TSE = _sequence("T1 TSE", "SE", "2D", 800, 10, 10)
-_MERGE = _sequence("3D-MERGE", "GR", "3D", 10, 4.8, 1)
-_SPACE = _sequence("T1 SPACE", "SE", "3D", 900, 15, 50)
+_TSE = sequence("T1 TSE", "SE", "2D", 800, 10, 10)
+_MERGE = sequence("3D-MERGE", "GR", "3D", 10, 4.8, 1)
+_SPACE = sequence("T1 SPACE", "SE", "3D", 900, 15, 50)
 PROTOCOLS = {
     "2d": Protocol((16, 512, 512), (0.27, 0.33), (0.5, 0.95), (2, 2), _TSE, (0.033, 0.09), (0.65, 0.98)),
     "merge": Protocol((720, 100, 720), (0.35, 0.35), (0.55, 0.95), None, _MERGE, (0.09, 0.27), (0.4, 0.8)),

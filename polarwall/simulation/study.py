@@ -35,6 +35,7 @@ class Study:
     lumens_mm: dict[tuple[Side, bool], Array]  # By side and whether external: [point, 4], the centreline and radius.
     thrombi_mm: dict[Side, Array] = field(default_factory=dict)  # The same, above an occlusion.
     quality: Quality = Quality.CLINICAL
+    shift_mm: Array = field(default_factory=lambda: np.zeros(3))  # From the neck's own coordinates to the scan's.
 
 
 def name_of(protocol: str, seed: int, case: int, visit: int = 0) -> str:
@@ -93,7 +94,7 @@ def scan_neck(neck: Neck, protocol: str, scanner: Scanner, spacing_mm: Array, u:
         for carotid in neck.carotids
         if np.isfinite(carotid.occluded_above_mm)
     }
-    return Study(protocol, protocol, False, Scan(voxels, affine), tuple(truth), lumens, thrombi)
+    return Study(protocol, protocol, False, Scan(voxels, affine), tuple(truth), lumens, thrombi, shift_mm=shift)
 
 
 def _along_carotids(neck: Neck, level_mm: float) -> tuple[float, Array]:

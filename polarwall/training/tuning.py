@@ -13,6 +13,7 @@ from monai.bundle import ConfigWorkflow
 
 from polarwall import console
 from polarwall.core.artery import Section
+from polarwall.core.contrasts import COMPONENTS_FILE
 from polarwall.core.errors import InputError
 from polarwall.evaluation.cohort import Outcome, evaluate, pooled
 from polarwall.evaluation.labels.summary import amount, counted
@@ -26,6 +27,7 @@ from polarwall.settings import Device
 from polarwall.training import card, convention, records
 from polarwall.training.cache import LabelledCache, save_whole
 from polarwall.training.change import Change, change_between
+from polarwall.training.components import encoded, tuned
 from polarwall.training.export import export
 from polarwall.training.plan import Plan, claim_work
 
@@ -46,6 +48,9 @@ def carry_out(plan: Plan, say: Stage) -> None:
             begin("Exporting")
             (plan.work / CALIBRATION_FILE).unlink(missing_ok=True)  # A stopped run's, which would be fitted twice.
             export(plan.work, card.trained_on(plan), list(plan.before.rotations), source=plan.source)
+            begin("Learning the plaque's components")
+            if classifier := tuned(plan.training, None if plan.choices.from_nothing else plan.before.components):
+                (plan.work / COMPONENTS_FILE).write_bytes(encoded(classifier))
             change = _test_and_calibrate(plan, begin)
         plan.output.publish(card.bundle_contents(plan, budgets, change), lambda: plan.output.check(plan.overwrite))
         shutil.copytree(plan.work / "curves", plan.notes / "curves", dirs_exist_ok=True)

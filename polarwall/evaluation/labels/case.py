@@ -30,13 +30,14 @@ class ScanInput:
     path: Path
     series: str | None = None
     settings: Settings = field(default_factory=Settings)
+    contrasts: str = "none"
 
     def or_series(self, series: str | None) -> "ScanInput":
         """With the series that the labels name, unless the user named one."""
         return self if self.series or is_volume(self.path) else replace(self, series=series)
 
     def read(self) -> Scan:
-        return read(self.path, self.series, self.settings)
+        return read(self.path, self.series, self.settings, contrasts=self.contrasts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +83,11 @@ class Case:
     previews: tuple[Tile, ...]
     marks: tuple[str, ...] = field(repr=False)  # Its voxels' digest, then its patient's ID if known. Never shown.
     patient: int = 0  # Counted from 1. Cases that share a mark share a patient.
+    components: Path | None = None  # The file that may hold its labels of plaque components.
 
     @property
     def section_count(self) -> int:
         return sum(len(run.sections) for run in self.runs)
 
-    def scan(self) -> Scan:
-        return read(self.scan_path, self.series)
+    def scan(self, contrasts: str = "none") -> Scan:
+        return read(self.scan_path, self.series, contrasts=contrasts)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from polarwall.core.errors import InputError
 from polarwall.evaluation.labels.case import Format
-from polarwall.outputs.destination import RESULTS
+from polarwall.outputs.destination import PLAQUE_SEG, RESULTS
 from polarwall.reading.damage import refusing_damage
 from polarwall.reading.headers import META_BYTES
-from polarwall.reading.volumes import LABEL_WORDS, is_label_map, is_volume
+from polarwall.reading.volumes import LABEL_WORDS, is_component_map, is_label_map, is_volume
 from polarwall.simulation.files import TRUTH
 
 SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.([\d.]+)")
@@ -85,9 +85,14 @@ def _listed(path: Path, seen: set[Path]) -> _Folder:
     seen.add(path.resolve())
     with refusing_damage(path):
         entries = sorted(each for each in path.iterdir() if not each.name.startswith((".", "__MACOSX")))
-        folder = _Folder(path, [each for each in entries if each.is_file()])
+        folder = _Folder(path, [each for each in entries if each.is_file() and not _is_of_plaque(each)])
     folder.inner = [_listed(each, seen) for each in entries if each.is_dir() and each.resolve() not in seen]
     return folder
+
+
+def _is_of_plaque(path: Path) -> bool:
+    """Such a file is neither a scan nor the labels of a wall."""
+    return is_component_map(path) or path.name == Path(PLAQUE_SEG).name
 
 
 def _unlabelled(folder: _Folder, taken: set[Path], holding: set[Path]) -> Iterator[Path]:

@@ -1,7 +1,7 @@
 """Reads a folder of labelled cases, and says of each that cannot be used why not."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polarwall.core.errors import InputError
@@ -17,6 +17,7 @@ from polarwall.evaluation.labels.seg import read_seg
 from polarwall.evaluation.labels.stated import Stated, stated_for
 from polarwall.pipeline import prepare
 from polarwall.reading.damage import printable
+from polarwall.reading.volumes import is_component_map
 
 PREVIEWED = (0.15, 0.65, 0.4, 0.9)  # How far through a case's labels.
 NO_LABELS = "It holds no labels: no .QVS, DICOM SEG, results.json, truth.json, or volume named label, seg or mask."
@@ -67,7 +68,16 @@ def _case(name: str, found: Found, stated: Stated) -> Case:
     shown = (labels[int(share * len(labels))] for share in PREVIEWED)
     previews = tuple(tile(title, scan, section) for title, section in shown)
     marks = marks_of(labelled.scan, stated.patient)
-    return Case(name, found.format, found.scans[0], labelled.series, tuple(runs), remarks, previews, marks)
+    case = Case(name, found.format, found.scans[0], labelled.series, tuple(runs), remarks, previews, marks)
+    return replace(case, components=_components(found))
+
+
+def _components(found: Found) -> Path | None:
+    """polarwall's own files hold them. Other labels may have a map of them in their case's folder."""
+    if found.format in (Format.RESULTS, Format.SIMULATED):
+        return found.files[0]
+    beside = (path for folder in (found.home, found.case) if found.case.is_dir() for path in sorted(folder.iterdir()))
+    return next(filter(is_component_map, beside), None)
 
 
 def read_labels(kind: Format, files: list[Path], scan: ScanInput, stated: Stated) -> Labelled:

@@ -16,6 +16,7 @@ from polarwall.measurement.measures import thickness_mm
 from polarwall.outputs.plain import plain
 from polarwall.outputs.tables import row_of, scan_facts
 from polarwall.web import render
+from polarwall.web.report.contrasts import contrast_facts, contrast_pictures, section_contrasts
 from polarwall.web.report.numbers import numbers_html
 from polarwall.web.report.pictures import FIELD_MM, neck_pictures, picture_name, pixels_for, section_picture
 from polarwall.web.report.tracks import Track, tracks_of
@@ -32,6 +33,7 @@ def viewer_html(template: str, analysis: Analysis, **data: Any) -> str:
     data |= {
         "study": study_of(analysis),
         "label": analysis.label,
+        "contrasts": contrast_facts(analysis),
         "field_mm": FIELD_MM,
         "steps_per_mm": STEPS_PER_MM,
         "plaque_above_mm": analysis.settings.plaque_above_mm,
@@ -45,6 +47,7 @@ def viewer_html(template: str, analysis: Analysis, **data: Any) -> str:
         scan=scan_facts(analysis.scan),
         weights=analysis.weights,
         review=analysis.review,
+        alignment=analysis.alignment,
         numbers=numbers_html(analysis),
     )
 
@@ -56,7 +59,7 @@ def study_of(analysis: Analysis, sent: Container[str] = ()) -> dict[str, Any]:
     pictures = in_threads(lambda name: section_picture(analysis.scan, sections[name], pixels), names)
     return {
         "tracks": [_track(analysis, track) for track in tracks_of(analysis.arteries)],
-        "pictures": dict(zip(names, pictures, strict=True)),
+        "pictures": dict(zip(names, pictures, strict=True)) | contrast_pictures(analysis, sent),
     }
 
 
@@ -64,6 +67,7 @@ def _track(analysis: Analysis, track: Track) -> dict[str, Any]:
     ranks = {section: rank for rank, each in enumerate(analysis.marked_stretches, 1) for section in each.sections}
     sections = [
         _section(section, analysis.weights.calibration)
+        | section_contrasts(analysis, artery, section)
         | {"side": artery.side, "artery": artery.name, "key": (analysis.arteries.index(artery), index)}
         | {"by_reader": bool(analysis.review and analysis.review.is_readers(section)), "rank": ranks.get(section)}
         for artery in track.arteries

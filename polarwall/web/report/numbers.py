@@ -7,6 +7,7 @@ from polarwall.core.artery import Artery, Name, Section, Side, kind_of
 from polarwall.measurement.marked import MarkedStretch
 from polarwall.measurement.stenosis import MissingReason
 from polarwall.measurement.summary import Summary
+from polarwall.outputs.plaque_tables import NAMES
 from polarwall.web import render
 from polarwall.web.report.tracks import in_order
 from polarwall.web.sides import side_stenosis
@@ -40,7 +41,7 @@ class SideNumbers:
 def numbers_html(analysis: Analysis) -> str:
     sides = [_side(analysis, side) for side in Side]
     values = {"settings": analysis.settings, "warnings": analysis.warnings, "kind": kind_of(analysis.arteries)}
-    return render("web/report/assets/numbers.html", sides=sides, **values)
+    return render("web/report/assets/numbers.html", sides=sides, plaque=analysis.plaque, names=NAMES, **values)
 
 
 def _side(analysis: Analysis, side: Side) -> SideNumbers:

@@ -119,6 +119,7 @@ class Viewer {
       const slice = neck.sliceOf(section.centre);
       neck.draw(find("#neck"), slice, range, tracks, { current: section, box: neck.boxAround(slice, tracks, 3) });
       this.#describe();
+      this.onDraw?.(box);
     }
   }
 

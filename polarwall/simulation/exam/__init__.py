@@ -1,0 +1,1 @@
+"""A whole exam of one neck: every contrast, plaque with known components, and movement between the series."""
