@@ -45,7 +45,16 @@ def test_analyze_repeats_the_demo_and_overwrites_only_when_told(demo, tmp_path):
     assert rows(tmp_path) == rows(demo[0])
     assert_refused(polarwall(*command), 3, "--overwrite")
     assert (
-        polarwall(*command, "--overwrite", "--plane", "acquired", "--centres", tmp_path / "sections.csv").returncode
+        polarwall(
+            *command,
+            "--overwrite",
+            "--contrasts",
+            "none",
+            "--plane",
+            "acquired",
+            "--centres",
+            tmp_path / "sections.csv",
+        ).returncode
         == 0
     )
     assert {row["length_mm"] for row in rows(tmp_path)} == {"2.0"}
@@ -87,7 +96,7 @@ def test_a_run_leaves_nothing_in_the_home_folder_as_telemetry_would(demo, tmp_pa
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / "home").mkdir()
-    assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path / "out").returncode == 0
+    assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path / "out", "--contrasts", "5").returncode == 0
     assert not list((tmp_path / "home").iterdir())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import highdicom as hd
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, Sequence
 from pydicom.sr.coding import Code
 
 from polarwall import __version__
@@ -50,7 +50,9 @@ def make_plaque_seg(analysis: Analysis, filing: Filing) -> Dataset | None:
     return segmentation(numbers[labels.T], descriptions, filing, "plaque", "PLAQUE", "plaque components")
 
 
-def _description(analysis: Analysis, number: int, side: Side, component: Component, filing: Filing) -> Dataset:
+def _description(
+    analysis: Analysis, number: int, side: Side, component: Component, filing: Filing
+) -> hd.seg.SegmentDescription:
     sections = [section for artery in analysis.arteries if artery.side == side for section in artery.sections]
     markings = (each for each in analysis.plaque.composer.edits.markings if each.component == component)
     is_readers = any(is_on(marking, section) for marking in markings for section in sections)
@@ -101,5 +103,5 @@ def _number(name: Code, value: float, unit: Code) -> Dataset:
 
 def _container(name: Code, items: list[Dataset]) -> Dataset:
     container = hd.sr.ContainerContentItem(name, False, relationship_type="CONTAINS")
-    container.ContentSequence = items
+    container.ContentSequence = Sequence(items)
     return container

@@ -47,7 +47,7 @@ def make_seg(analysis: Analysis, labels: Array, filing: Filing) -> tuple[Dataset
 
 
 def segmentation(
-    numbered: Array, descriptions: list[Dataset], filing: Filing, kind: str, label: str, content: str
+    numbered: Array, descriptions: list[hd.seg.SegmentDescription], filing: Filing, kind: str, label: str, content: str
 ) -> Dataset:
     """`numbered` holds segment numbers, indexed [slice, row, column]. `kind` is one of filing.SERIES."""
     slices = {filing.uid("slice", index): image for index, image in enumerate(filing.images)}

@@ -25,7 +25,9 @@ def align(scan: Scan, arteries: Sequence[Artery], classifier: Classifier | None 
 
     outlined = outlined_contrast(scan)
     scan = replace(scan, others=tuple(_unless_outlined(each, outlined) for each in scan.others))
-    facts = tuple(replace(each.facts, fingerprint=each.scan and each.scan.fingerprint) for each in scan.others)
+    facts = tuple(
+        replace(each.facts, fingerprint=each.scan.fingerprint) if each.scan else each.facts for each in scan.others
+    )
     if not any(each.scan for each in scan.others):
         return Alignment(outlined, facts)
     scans = scans_of(scan, outlined)

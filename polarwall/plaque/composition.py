@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -59,6 +59,7 @@ class Composition:
 UNKNOWN = Composition()
 
 # What the images show of a section stays the same while a reader marks components, or edits other sections.
+# Other caches keep sections alive, so an entry holds its alignment, and with that the exam's voxels, only weakly.
 _imaged: WeakKeyDictionary[Section, tuple[object, Composition]] = WeakKeyDictionary()
 _scans: WeakKeyDictionary[Alignment, dict[Contrast, Scan]] = WeakKeyDictionary()
 
@@ -138,7 +139,7 @@ class Composer:
             return UNKNOWN
         matrices = [(each.matrix.tobytes(), each.failure) for each in self._registrations if each.side == side]
         muscle = self.muscle_near(side, section)
-        key = self.alignment, self.settings, matrices, muscle and muscle.centre_mm.tobytes()
+        key = ref(self.alignment), self.settings, matrices, muscle and muscle.centre_mm.tobytes()
         if section not in _imaged or _imaged[section][0] != key:
             patch, blanks = self.patch(side, section)
             _imaged[section] = key, replace(self._measured(patch, self.alignment), blanks=blanks, muscle=muscle)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from polarwall.core.artery import Artery, Name, Side
 from polarwall.core.contrasts import Contrast
+from polarwall.core.scan import Scan
 from polarwall.measurement.coverage import counted, gaps_in, without_bad_ends
 from polarwall.measurement.measures import measure
 from polarwall.measurement.reference import narrowest_normal_mm
@@ -20,6 +22,8 @@ from polarwall.plaque.summary import PlaqueSummary, summarise_plaque
 
 GRADED = (Name.CCA, Name.ICA, Name.CAROTID)
 SLOW_FLOW_MM3 = 10.0  # Less is not worth a warning.
+
+_followed: WeakKeyDictionary[Scan, dict[Side, tuple[object, Beyond]]] = WeakKeyDictionary()  # A review asks often.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +54,18 @@ class Findings:
         """Of the sides that have a registered time of flight."""
         composer = self.composer
         return {
-            side: beyond_the_bulb(composer.views(side)[Contrast.TOF], [a for a in self.arteries if a.side == side])
+            side: self._beyond(side)
             for side in Side
             if Contrast.TOF in composer.others and not composer.registration(side, Contrast.TOF).failure
         }
+
+    def _beyond(self, side: Side) -> Beyond:
+        view, own = self.composer.views(side)[Contrast.TOF], [each for each in self.arteries if each.side == side]
+        key = view.matrix.tobytes(), [tuple(vars(artery).values()) for artery in own]
+        known = _followed.setdefault(view.scan, {})
+        if side not in known or known[side][0] != key:
+            known[side] = key, beyond_the_bulb(view, own)
+        return known[side][1]
 
     def tof_stenosis_percent(self, artery: Artery) -> float | None:
         """The narrowest lumen is still the black-blood series', since a time of flight exaggerates a stenosis."""

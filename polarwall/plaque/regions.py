@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -9,7 +10,7 @@ import shapely
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
 
-Region = shapely.Geometry
+Region: TypeAlias = shapely.Geometry
 NOTHING = shapely.Polygon()
 
 

@@ -60,7 +60,8 @@ def series_files(study: Study, name: str = "", tags: dict[Any, Any] | None = Non
     voxels, grid = scan.voxels, scan.grid
     image = _series_header(study, grid)
     if tags:
-        image.update(tags | {"SeriesInstanceUID": _uid(study, f"{name}series")})
+        image.update(tags)
+        image.SeriesInstanceUID = _uid(study, f"{name}series")
     for number, pixels in enumerate(voxels, start=1):
         image.InstanceNumber, image.SOPInstanceUID = number, _uid(study, f"{name}image {number}")
         image.ImagePositionPatient = grid.to_mm([number - 1, 0, 0]).round(5).tolist()

@@ -17,10 +17,12 @@ from studies import classic, oblique_scan, store, tube
 from polarwall import InputError, compare, read
 from polarwall.core.artery import End, Name, Side
 from polarwall.core.components import Cap, Component, Statement
-from polarwall.core.contrasts import Contrast
+from polarwall.core.contrasts import COMPONENTS_FILE, Contrast
 from polarwall.core.scan import Scan
 from polarwall.evaluation.components import score_components
 from polarwall.evaluation.labels.survey import survey
+from polarwall.networks.bundles import shipped_bundle
+from polarwall.networks.engine import load_networks
 from polarwall.outputs.nifti import nii_gz
 from polarwall.outputs.tables import artery_rows, section_rows
 from polarwall.plaque.flow import Occlusion, beyond_the_bulb
@@ -262,7 +264,7 @@ def test_a_comparison_gives_the_change_in_each_known_component(tmp_path):
 
 def test_a_sites_labels_of_components_are_scored_and_learned(tmp_path):
     pytest.importorskip("torch")
-    from polarwall.training.components import tuned
+    from polarwall.training.components import encoded, tuned
 
     shutil.copytree(exams.source().parent, tmp_path / "case")
     truth = json.loads((tmp_path / "case" / "truth.json").read_text())
@@ -271,4 +273,8 @@ def test_a_sites_labels_of_components_are_scored_and_learned(tmp_path):
     cases = survey(tmp_path).cases
     before = score_components(cases, None)
     assert before[Component.HAEMORRHAGE].dice > 0.8
-    assert score_components(cases, tuned(cases, None))[Component.CORE].dice > before[Component.CORE].dice > 0.6
+    bundle = shutil.copytree(shipped_bundle() / "models", tmp_path / "bundle" / "models").parent
+    (bundle / COMPONENTS_FILE).write_bytes(encoded(tuned(cases, None)))
+    networks = load_networks(bundle)
+    assert networks.weights.sha256 != load_networks().weights.sha256
+    assert score_components(cases, networks.components)[Component.CORE].dice > before[Component.CORE].dice > 0.6

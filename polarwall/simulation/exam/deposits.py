@@ -98,6 +98,6 @@ def _ulcerated(u: RandomSource, carotid: Carotid) -> Tube:
         return main
     across_mm = np.abs(np.angle(np.exp(1j * (ANGLES - ANGLES[angle])))) * (main.lumen_mm[level, angle] + depth_mm / 2)
     crater = depth_mm * np.outer(
-        bump(LEVELS_MM, LEVELS_MM[level], u(1.5, 2.5)), np.exp(-((across_mm / u(1, 1.6)) ** 4))
+        bump(LEVELS_MM, float(LEVELS_MM[level]), u(1.5, 2.5)), np.exp(-((across_mm / u(1, 1.6)) ** 4))
     )
     return replace(main, lumen_mm=np.minimum(main.lumen_mm + crater, main.outer_mm - THINNEST_WALL_MM))

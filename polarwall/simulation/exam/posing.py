@@ -1,6 +1,6 @@
 """The neck under surface coils, as it lies during one series."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -35,11 +35,11 @@ def draw_surface_coil(u: RandomSource, neck: Neck) -> SurfaceCoil:
     forks = np.array([carotid.main.centre_at(np.array(carotid.divider_mm)) for carotid in neck.carotids])
     skin_mm = float(neck.body.outline[2, neck.body.outline.shape[1] // 2])
     loop_mm = skin_mm + u(2, 10), float(forks[:, 1].mean()) + u(-20, 10), u(-10, 10)
-    parts = vars(neck.coil) | {"lateral": 0.0, "lengthwise": 0.0, "blotches": neck.coil.blotches[:1], "log_level": 0.0}
-    coil = SurfaceCoil(**parts, loop_mm=loop_mm, radius_mm=u(30, 55))
+    broad = replace(neck.coil, lateral=0.0, lengthwise=0.0, blotches=neck.coil.blotches[:1], log_level=0.0)
+    coil = SurfaceCoil(**vars(broad), loop_mm=loop_mm, radius_mm=u(30, 55))
     spots = [Grid.around(fork, np.eye(3), 1, (1, 1, 1)) for fork in forks]
     level = np.log([coil.gain(spot, voxel_centres_mm(spot)) for spot in spots]).mean()
-    return SurfaceCoil(**vars(coil) | {"log_level": float(level)})
+    return replace(coil, log_level=float(level))
 
 
 def draw_movement(u: RandomSource, carotid: Carotid) -> Array:

@@ -85,7 +85,8 @@ def simulate_exam(protocol: str, seed: int, case: int = 0) -> Exam:
         middle_mm += axes[0] * ((study.scan.grid.middle_mm - study.shift_mm - middle_mm) @ axes[0])
 
     skipped = Contrast.MPRAGE if u.coin(SNAP_CHANCE) else Contrast.SNAP
-    series, movements = [], {}
+    series = []
+    movements: dict[tuple[Side, Contrast], Array] = {}
     for number, contrast in enumerate((each for each in OTHER_SERIES if each != skipped), 2):
         signals[contrast] = draw_signals(u, contrast, signals[Contrast.T1])
         moved = {side: draw_movement(u, own.carotid) for side, own in lesions.items()}
