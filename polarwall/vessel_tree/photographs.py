@@ -1,11 +1,13 @@
 """Reads a fundus photograph, finds its field of view, and evens out its lighting."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
+from scipy.spatial import ConvexHull, QhullError
 
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
@@ -17,7 +19,10 @@ VIEW_PIXELS = 1000  # The width at which the network sees a field of view.
 VIEW_SLACK = 1.15  # A photograph within this factor of that is not resampled.
 MOST_ENLARGEMENT = 4.0
 SURVEY_PIXELS = 256  # The size at which the field of view is found.
+CORNER_PIXELS, RIM_PIXELS = 6, 7  # At that size.
 RIM_SHARE = 0.07  # Of the way from the surround's colour to the retina's.
+EVEN_SHARE = 0.1  # Likewise. Corners that agree within this are a surround, even if it is not dark.
+PLATEAU_SHARE = 0.65  # Of the brightness just inside the rim.
 LIGHTING_STEP = 8  # Lighting is estimated on pixels this much larger,
 LIGHTING_SIGMA = 2.5  # and smoothed over this many of them.
 LARGEST_CONTRAST = 8.0
@@ -58,10 +63,13 @@ def scaled(shape: tuple[int, ...], factor: float) -> tuple[int, ...]:
     return tuple(max(1, round(side * factor)) for side in shape[:2])
 
 
-def contrast_of(photograph: Array) -> Array:
-    """[3, row, column] at the network's scale: how each colour departs from the lighting. 0 outside the view."""
+def contrast_of(photograph: Array, shape: tuple[int, ...] | None = None) -> Array:
+    """[3, row, column]: how each colour departs from the lighting. 0 outside the view.
+
+    Unless `shape` is given, it is at the network's scale.
+    """
     view = _field_of_view(photograph)
-    shape = scaled(photograph.shape, _enlargement(view, photograph.shape))
+    shape = shape or scaled(photograph.shape, _enlargement(view, photograph.shape))
     inside = (resized(view, shape) > 0.5).astype(np.float32)
     planes = (resized(plane, shape, Image.Resampling.BICUBIC) for plane in np.moveaxis(photograph, 2, 0))
     return np.broadcast_to(np.stack([_evened(plane, inside) for plane in planes]), (3, *shape))
@@ -69,17 +77,40 @@ def contrast_of(photograph: Array) -> Array:
 
 def _field_of_view(photograph: Array) -> Array:
     """A small mask. The surround is whatever has the corners' colour, if that is far from the retina's."""
-    step = -(-max(photograph.shape[:2]) // SURVEY_PIXELS)
-    small = ndimage.uniform_filter(photograph[step // 2 :: step, step // 2 :: step].astype(np.float32), (3, 3, 1))
-    corner = np.median(small[[1, 1, -2, -2], [1, -2, 1, -2]], axis=0) if min(small.shape[:2]) > 1 else small[0, 0]
-    difference = np.abs(small - corner).max(axis=2)
-    middle = tuple(slice(side // 4, side - side // 4) for side in difference.shape)
-    usual = np.median(difference[middle])
-    if usual <= max(corner.max(), np.median(small[middle].max(axis=2))) / 2:
-        return np.ones(difference.shape, bool)
-    parts, _ = ndimage.label(difference > RIM_SHARE * usual)
-    view = ndimage.binary_fill_holes(parts == np.bincount(parts[parts > 0]).argmax())
-    return ndimage.binary_erosion(view, border_value=1)  # The smoothing widened it.
+    shape = scaled(photograph.shape, min(SURVEY_PIXELS / max(photograph.shape[:2]), 1))
+    small = np.dstack([resized(plane, shape, Image.Resampling.BOX) for plane in np.moveaxis(photograph, 2, 0)])
+    ends = [np.r_[:CORNER_PIXELS, -CORNER_PIXELS:0] % side for side in shape]
+    corners, middle = np.ix_(*ends), tuple(slice(side // 4, side - side // 4) for side in shape)
+    surround = np.median(small[corners], axis=(0, 1))
+    difference = np.abs(small - surround).max(axis=2)
+    usual, unevenness = np.median(difference[middle]), np.quantile(difference[corners], 0.7)
+    brightness = max(surround.max(), np.median(small[middle].max(axis=2)))
+    if usual <= brightness / (4 if unevenness < EVEN_SHARE * usual else 2):
+        return np.ones(shape, bool)
+    lit = _largest(difference > np.clip(2 * max(unevenness, _spill(difference, usual)), RIM_SHARE * usual, usual / 4))
+    plateau = lit & (difference >= PLATEAU_SHARE * ndimage.maximum_filter(difference, RIM_PIXELS))  # A rim may be soft.
+    return _convex(_largest(plateau)) & ndimage.binary_fill_holes(lit)
+
+
+def _spill(difference: Array, usual: float) -> float:
+    """How much light falls just beyond the rim, as it does on film."""
+    within = ndimage.maximum_filter(_largest(difference > usual / 4), RIM_PIXELS)
+    beyond = difference[ndimage.binary_dilation(within) & ~within]
+    return float(np.quantile(beyond, 0.25)) if len(beyond) else 0
+
+
+def _convex(mask: Array) -> Array:
+    """With the notches filled that vessels and lesions leave in its outline."""
+    outline = np.argwhere(mask & ~ndimage.binary_erosion(mask))[:, ::-1]
+    filled = Image.fromarray(mask)
+    with suppress(QhullError):  # It is a point or a line.
+        ImageDraw.Draw(filled).polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), 1)
+    return np.array(filled.convert("L")) > 0
+
+
+def _largest(mask: Array) -> Array:
+    parts, _ = ndimage.label(mask)
+    return parts == np.bincount(parts[mask], minlength=1).argmax()
 
 
 def _enlargement(view: Array, shape: tuple[int, ...]) -> float:

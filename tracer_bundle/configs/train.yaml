@@ -22,6 +22,7 @@ recipes:
 recipe: $@recipes[@name]
 steps: $@recipe['steps']
 simulated: $@recipe['simulated']  # Volumes, beside any labelled ones.
+copies: 8  # Of each photograph, as simulated cameras would take it.
 batch_size: 8
 learning_rate: 0.005
 minutes: null  # If set, training ends after this long even if it has steps left.
@@ -40,6 +41,7 @@ examples:
   dims: $@recipe['dims']
   pattern: '@pattern'
   simulated: '@simulated'
+  copies: '@copies'
 patches:
   _target_: polarwall.vessel_tree.learning.examples.Patches
   examples: '@examples'

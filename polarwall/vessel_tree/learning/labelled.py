@@ -9,6 +9,7 @@ import numpy as np
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array
 from polarwall.reading import read
+from polarwall.vessel_tree.learning.cameras import retaken
 from polarwall.vessel_tree.learning.examples import Example
 from polarwall.vessel_tree.learning.targets import axes_of, targets_of
 from polarwall.vessel_tree.photographs import SUFFIXES, read_photograph
@@ -19,14 +20,30 @@ VIEW_FOLDERS = ("fov", "mask")
 VOLUME_SUFFIXES = (".nii", ".gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 ROLE = re.compile(r"(_(training|test|manual1|1stho|mask|label))*(\.nii)?\.\w+$")  # What follows an image's own name.
 SAME_PLACE_MM = 0.01
+MOST_COPIES = 280  # In all. Each takes 15 MB.
+ORIGINALS_A_COPY = 0.6  # How often a photograph is drawn as it is, for each of its copies.
 
 
-def labelled_examples(folders: str | Sequence[str], dims: int, pattern: str = "") -> list[Example]:
-    """From every image whose file name holds the regular expression `pattern`."""
+def labelled_examples(folders: str | Sequence[str], dims: int, pattern: str = "", copies: int = 0) -> list[Example]:
+    """From every image whose file name holds the regular expression `pattern`.
+
+    Each photograph is also taken again by `copies` simulated cameras, or by fewer if there are many photographs.
+    """
     folders = [folders] if isinstance(folders, str) else folders
-    examples = [_example(*paths, dims) for folder in folders for paths in labelled_files(Path(folder), pattern)]
-    if not examples:
+    files = [paths for folder in folders for paths in labelled_files(Path(folder), pattern)]
+    if not files:
         raise InputError("No image was found. Give --data a folder that holds images/ and labels/.")
+    copies = min(copies, -(-MOST_COPIES // len(files))) if dims == 2 else 0
+    generator, examples = np.random.default_rng(0), []
+    for image, label, view in files:
+        subject = read_subject(image)
+        if subject.dims != dims:
+            raise InputError(
+                f"{image} is not {dims}D. Train photographs with --name fundus, and scans with --name volume."
+            )
+        example = _example(subject, label, view)
+        examples += [example] * max(1, round(copies * ORIGINALS_A_COPY))
+        examples += [retaken(subject.original, example, generator) for _ in range(copies)]
     return examples
 
 
@@ -52,16 +69,13 @@ def _by_name(folder: Path, choices: tuple[str, ...]) -> dict[str, Path]:
     return named
 
 
-def _example(image: Path, label: Path, view: Path | None, dims: int) -> Example:
-    subject = read_subject(image)
-    if subject.dims != dims:
-        raise InputError(f"{image} is not {dims}D. Train photographs with --name fundus, and scans with --name volume.")
+def _example(subject: Subject, label: Path, view: Path | None) -> Example:
     share = _share(label, subject)
     counts = np.ones(share.shape) if view is None else _share(view, subject)
     pixels = subject.image
     if not 0 < (share > 0.5).mean() < 0.5:
         raise InputError(f"{label} is empty, or mostly filled. Give a mask that is 0 except in the vessels.")
-    if dims == 3:  # Dark vessels are turned bright, as they are for tracing.
+    if subject.dims == 3:  # Dark vessels are turned bright, as they are for tracing.
         pixels = pixels - np.median(pixels)
         pixels = pixels / (pixels[0, share > 0.5].mean() or 1)
     return Example.of(pixels.clip(-1000, 1000), targets_of(share, axes_of(share > 0.5)), counts)

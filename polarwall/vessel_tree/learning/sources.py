@@ -17,10 +17,10 @@ EMPTY_SHARE = 0.12
 SECOND_TREE_SHARE = 0.3  # It may touch the first, or pass through it.
 
 
-def examples_from(folders: str | Sequence[str], dims: int, pattern: str, simulated: int) -> list[Example]:
+def examples_from(folders: str | Sequence[str], dims: int, pattern: str, simulated: int, copies: int = 0) -> list[Example]:
     if simulated and dims == 2:
         raise InputError("Only volumes can be simulated. Leave out --simulated.")
-    labelled = labelled_examples(folders, dims, pattern) if folders or not simulated else []
+    labelled = labelled_examples(folders, dims, pattern, copies) if folders or not simulated else []
     repeats = max(1, simulated // len(labelled)) if labelled else 0  # So that they make half of each batch.
     return labelled * repeats + [_simulated(np.random.default_rng([TRAINING_STREAM, i])) for i in range(simulated)]
 

@@ -64,7 +64,12 @@ def _other_eye(image: Tensor, targets: Tensor, generator: np.random.Generator) -
 
 def _rephotographed(image: Tensor, generator: np.random.Generator) -> Tensor:
     """[colour, row, column] of contrast, as if with other colours, optics, noise and disease."""
-    chance, shown = generator.random(6), image[1:2] != 0
+    chance, shown = generator.random(8), image[1:2] != 0
+    if chance[6] < 0.3:  # Vessels fade in places.
+        image = image * (0.45 * _noise(image[:1].shape, generator.uniform(20, 56)) - 0.1).exp()
+    if chance[7] < 0.15:  # Out of focus under sharp grain, with or without a sharp core.
+        soft = _resized(_resized(image, round(image.shape[-1] / generator.uniform(3, 8))), image.shape[-1])
+        image = torch.lerp(image, soft, generator.uniform(0.6, 1)) + _noise(image.shape, 2) * generator.uniform(0, 0.3)
     if chance[0] < 0.3:
         image = image + _lesions(image.shape[-1], generator)
     if chance[1] < 0.12:  # Red-free, or turned to grey.
@@ -77,19 +82,19 @@ def _rephotographed(image: Tensor, generator: np.random.Generator) -> Tensor:
         image = torch.lerp(image, _resized(_resized(image, image.shape[-1] // 2), image.shape[-1]), chance[4] * 2 - 1)
     if chance[5] < 0.3:
         image = image + _noise(image.shape, generator.uniform(6, 30)) * generator.uniform(0, 0.4)
-    gains = generator.normal(0, 0.2) + generator.normal(0, 0.12, (3, 1, 1))
+    gains = generator.normal(-0.05, 0.28) + generator.normal(0, 0.12, (3, 1, 1))
     return image * shown * torch.from_numpy(gains).exp().float()
 
 
 def _resized(image: Tensor, side: int) -> Tensor:
-    return functional.interpolate(image[None], (side, side), mode="bilinear")[0]
+    return functional.interpolate(image[None], (side, side), mode="bilinear", antialias=side < image.shape[-1])[0]
 
 
 def _noise(shape: torch.Size, grain: float) -> Tensor:
     """Partly the same in every colour."""
     side = round(shape[-1] / grain)
     noise = torch.randn(shape[0], side, side)
-    return _resized(noise + noise[1], shape[-1]) * 0.7
+    return _resized(noise + noise[len(noise) // 2], shape[-1]) * 0.7
 
 
 def _lesions(side: int, generator: np.random.Generator) -> Tensor:
