@@ -1,14 +1,15 @@
 """Traces real fundus photographs, and scores them inside the field of view against the first observer.
 
-python benchmarks/tracing_fundus.py ../shared/data/retina [--bundle DIR] [--sets chase_db1] [--training] [--baselines]
+python benchmarks/tracing_fundus.py ../shared/data/retina [--bundle DIR] [--sets chase_db1] [--degraded] [--baselines]
 """
 
 import argparse
 import time
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter
 from scipy import ndimage
 from skimage.filters import frangi
 from skimage.morphology import skeletonize
@@ -17,7 +18,7 @@ from polarwall.vessel_tree.learning.labelled import labelled_files
 from polarwall.vessel_tree.model import load_model
 from polarwall.vessel_tree.photographs import contrast_of, read_photograph
 from polarwall.vessel_tree.scoring import dice, matches
-from polarwall.vessel_tree.subject import read_subject
+from polarwall.vessel_tree.subject import of_photograph, read_subject
 from polarwall.vessel_tree.tracing import trace
 
 TRAINING = {"chase_db1": "^Image_(0|10)", "hrf": "^0[1-5]_"}
@@ -29,6 +30,20 @@ LEVELS = 2**16
 
 def mask_in(path):
     return np.asarray(Image.open(path).convert("L")) > 127
+
+
+def degraded(path, view):
+    """Like a faded slide under a video camera. It shares no code with training, and nothing was tuned on it."""
+    original = Image.open(path).convert("RGB")
+    size = (700, round(700 * original.height / original.width))
+    image = ImageEnhance.Color(original.resize(size, Image.Resampling.BOX)).enhance(0.8)
+    image = Image.blend(image, Image.new("RGB", size, (235, 135, 60)), 0.35)
+    opening = Image.fromarray(view).convert("L").resize(size, Image.Resampling.BOX).filter(ImageFilter.MinFilter(3))
+    image = Image.composite(image, Image.new("RGB", size, (22, 44, 30)), opening).filter(ImageFilter.BoxBlur(1))
+    photons = np.random.default_rng(2027).poisson(np.asarray(image) * 60.0) / 60
+    file = BytesIO()
+    Image.fromarray(photons.round().clip(0, 255).astype(np.uint8)).save(file, "webp", quality=95)
+    return np.asarray(Image.open(file).resize(original.size, Image.Resampling.LANCZOS))
 
 
 def auc(scores, truth):
@@ -57,15 +72,18 @@ def scores(mask, truth, view, junctions=None):
     hits, precision, recall = matches(found, true, JUNCTION_PIXELS), truth[line].mean(), mask[true_line].mean()
     return {
         "Dice": dice(mask, truth),
+        "precision": truth[mask].mean(),
+        "recall": mask[truth].mean(),
         "centreline Dice": 2 * precision * recall / (precision + recall),
         "junction precision": hits / len(found),
         "junction recall": hits / len(true),
     }
 
 
-def traced(image, truth, view, model):
+def traced(image, truth, view, model, degrade):
+    copy = degraded(image, view) if degrade else None
     wall, cpu = time.perf_counter(), time.process_time()
-    tracing = trace(read_subject(image), model=model)
+    tracing = trace(of_photograph(copy) if degrade else read_subject(image), model=model)
     mask = tracing.mask
     times = {"s": time.perf_counter() - wall, "CPU s": time.process_time() - cpu}
     junctions = tracing.subject.to_original(np.vstack([tracing.in_pixels.junctions, tracing.crossings]))
@@ -105,6 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("--bundle", type=Path)
     parser.add_argument("--sets", nargs="+", default=list(TEST))
     parser.add_argument("--training", action="store_true", help="Score the training images, for tuning.")
+    parser.add_argument("--degraded", action="store_true", help="Score soft, pale copies on a green surround.")
     parser.add_argument("--baselines", action="store_true", help="Score a Frangi filter and the second observer.")
     options = parser.parse_args()
     model = load_model(2, options.bundle)
@@ -115,4 +134,4 @@ if __name__ == "__main__":
             baselines(options.data / name, chosen)
         else:
             trace(read_subject(chosen[0][0]), model=model)  # To warm up.
-            show("traced", [traced(*case, model) for case in chosen])
+            show("traced", [traced(*case, model, options.degraded) for case in chosen])

@@ -1,6 +1,6 @@
 """Traces simulated trees in 3D from one point each, and times that against evaluating the network everywhere.
 
-python benchmarks/tracing_volumes.py [--seed 2027] [--count 96] [--speed] [--no-start] [--bundle DIR]
+python benchmarks/tracing_volumes.py [--seed 2027] [--count 96] [--wide] [--no-start] [--speed] [--bundle DIR]
 """
 
 import argparse
@@ -22,10 +22,10 @@ from polarwall.vessel_tree.tracing import trace
 START = 24  # The point of the trunk from which tracing starts.
 
 
-def case(seed, number, side, length):
+def case(seed, number, side, length, wide=False):
     """Every other one is dark."""
     generator = np.random.default_rng([STUDY_STREAM, seed, number])
-    truth = simulation.grow_tree(side, generator.uniform(2.5, 7), length, generator)
+    truth = simulation.grow_tree(side, generator.uniform(2.5, 20 if wide else 7), length, generator, wide)
     depth = simulation.depth_in(truth, (side,) * 3)
     return of_scan(Scan(simulation.scan_of(depth, generator) * (-1) ** number, np.eye(4))), truth, depth > 0
 
@@ -33,7 +33,7 @@ def case(seed, number, side, length):
 def accuracy(options, model):
     scores, lengths, dices, right_way = [], [], [], 0
     for number in range(options.count):
-        subject, truth, mask = case(options.seed, number, 112, 700)
+        subject, truth, mask = case(options.seed, number, 144 if options.wide else 112, 700, options.wide)
         if len(truth.points) <= START:
             print(f"Tree {number} did not grow.")
             continue
@@ -86,6 +86,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--count", type=int, default=96)
     parser.add_argument("--bundle", type=Path)
+    parser.add_argument("--wide", action="store_true", help="Radii from 0.7 to 20 voxels, in place of 1 to 7.")
     parser.add_argument("--no-start", action="store_true", help="Let the tracker find its own start points.")
     parser.add_argument("--speed", type=int, nargs="*", metavar="LENGTH", help="Time trees this long, in 256³ voxels.")
     options = parser.parse_args()

@@ -38,7 +38,7 @@ def point_from(text: str | None, option: str = "--start") -> list[float] | None:
 
 def _size(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
-        raise typer.BadParameter("Give a size above 0.")
+        raise typer.BadParameter("Give a number above 0.")
     return value
 
 
@@ -54,6 +54,9 @@ def trace(
     voxel_mm: Annotated[
         float | None, typer.Option(metavar="MM", callback=_size, help="Trace a scan in voxels of this size.")
     ] = None,
+    bone_hu: Annotated[
+        float | None, typer.Option(metavar="HU", callback=_size, help="In CT, bone is above this. By default 800.")
+    ] = None,
     disc: Disc = None,
     series: Series = None,
     bundle: Bundle = None,
@@ -63,7 +66,8 @@ def trace(
     places = {"start": point_from(start), "disc": point_from(disc, "--disc")}
     from polarwall.vessel_tree.running import images_in
 
-    options = {"vessels": vessels, "pixel_mm": pixel_mm, "voxel_mm": voxel_mm, "series": series, "bundle": bundle}
+    options: dict[str, Any] = {"vessels": vessels, "series": series, "bundle": bundle}
+    options |= {"pixel_mm": pixel_mm, "voxel_mm": voxel_mm, "bone_hu": bone_hu}
     if images := images_in(source):
         if len(images) > 1 and any(places.values()):
             raise InputError(f"{source} holds {len(images)} images. Give one of them, or leave out --start and --disc.")

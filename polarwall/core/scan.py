@@ -51,6 +51,7 @@ class Source:
     images: tuple["Dataset", ...] = field(default=(), repr=False)
     file_format: FileFormat | None = field(default=None, repr=False)  # None for a scan that was made in memory.
     nifti_spaces: NiftiSpaces | None = field(default=None, repr=False)
+    is_ct: bool = field(default=False, repr=False)  # Only tracing reads CT.
 
     @property
     def is_converted(self) -> bool:

@@ -41,13 +41,14 @@ def read(
 
 
 def read_angiogram(path: str | PathLike[str], series: str | int | None = None) -> Scan:
-    """Like `read`, but of an exam it takes the angiogram, if there is one."""
+    """Like `read`, but of an exam it takes the angiogram, if there is one. That may be CT."""
     if volume := volume_at(Path(path)):
         return _read_alone(volume, series)
     from polarwall.reading.choice import choose_angiogram
     from polarwall.reading.dicom import read_dicom
+    from polarwall.reading.exam import ANGIOGRAM_CLASSES
 
-    return read_dicom(Path(path), partial(choose_angiogram, series=series))
+    return read_dicom(Path(path), partial(choose_angiogram, series=series), ANGIOGRAM_CLASSES)
 
 
 def _read_alone(path: Path, series: str | int | None) -> Scan:

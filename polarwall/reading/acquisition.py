@@ -4,7 +4,10 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from pydicom import uid
+
 from polarwall.reading.frames import Frame
+from polarwall.reading.headers import sop_classes
 from polarwall.settings import Weighting
 
 T2_FROM_TE_MS = 40.0  # 3D turbo spin echo keeps T1 weighting up to an effective echo time of about 30 ms.
@@ -14,13 +17,14 @@ MERGE_UP_TO_FLIP_DEG = 12.0
 INVERSION_FROM_TI_MS = 100.0  # GE states the shorter delay of its fat suppression as an inversion time too.
 ANGIOGRAM_UP_TO_TR_MS = 60.0
 ANGIOGRAM_UP_TO_TE_MS = 10.0  # Susceptibility weighting has the same repetition time, and a later echo.
+CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
 DESCRIPTION_LENGTH = 64  # The most that DICOM allows.
 GE_COMPONENT = (0x0043, "GEMS_PARM_01", 0x2F)  # 0 is magnitude; then phase, real and imaginary.
 PHILIPS_PREPULSE = (0x2001, "Philips Imaging DD 001", 0x1C)  # INV in an MP-RAGE, which has no InversionTime.
 NOT_MAGNITUDE = re.compile(r"(^|[\\_])(P|R|I|PHASE|REAL|IMAGINARY|F|FAT)($|[\\_ ])")
 POST_CONTRAST_WORDS = re.compile(r"(\+ ?c|(?<![a-z])(c\+|post|gd|gad|gado|ce|km))(?![a-z])|post.?(con|gad|gd)", re.I)
 PRE_CONTRAST_WORDS = re.compile(r"(?<![a-z])(pre|non?|without|w/o|ohne|sans)(?![a-z])", re.I)
-ANGIOGRAM_WORDS = re.compile(r"(?<![a-z])(tof|(ce)?mra)(?![a-z])|angio", re.I)
+ANGIOGRAM_WORDS = re.compile(r"(?<![a-z])(tof|cta|(ce)?mra)(?![a-z])|angio", re.I)
 DIXON_DESCRIPTION = re.compile(r"^(\w+):|(?:DIX|FLEX|IDEAL).*[ _]([A-Z]+)$")  # GE's prefix, and others' suffix.
 NO_AGENT = {"", "NO", "NONE", "N", "0"}
 STATED_WEIGHTINGS = {"T1": Weighting.T1, "T2": Weighting.T2, "PROTON_DENSITY": Weighting.PD}
@@ -65,6 +69,7 @@ class Acquisition:
     blood_in_doubt: bool  # The header would be the same if the blood were bright.
     angiogram: bool
     inverted_gradient_echo: bool  # As MP-RAGE and SNAP are.
+    ct: bool
     weighting: Weighting | None
     agent_given: bool
     named_post_contrast: bool
@@ -109,6 +114,7 @@ def describe(frame: Frame) -> Acquisition:
         blood_in_doubt=black_blood is not False and not _nulls_blood(frame) and not _is_spin_echo(frame),
         angiogram=not black_blood and _is_angiogram(frame, f"{image_type} {description}", echo_ms),
         inverted_gradient_echo=_is_gradient_echo(frame) and _is_inverted(frame),
+        ct=bool(CT_CLASSES.intersection(sop_classes(frame.header))),
         weighting=_weighting(frame, echo_ms, black_blood),
         agent_given=agent not in NO_AGENT or bool(frame.values("ContrastBolusAgentSequence")),
         named_post_contrast=bool(

@@ -46,10 +46,14 @@ def choose(exam: Exam, series: str | int | None, rule: SeriesRule, pixel_check: 
 def choose_angiogram(exam: Exam, series: str | int | None) -> Stack:
     """In an exam without one, the black-blood series."""
     stacks = exam.stacks if series is None else named_stacks(exam.stacks, str(series).strip())
-    angiograms = [stack for stack in _volumes(stacks) if stack.acquisition.angiogram]
+    angiograms = [stack for stack in _volumes(stacks) if stack.acquisition.angiogram or stack.acquisition.ct]
     if not angiograms:
         return choose(exam, series, SeriesRule())
-    return _only(_least_drawbacks(angiograms, _angiogram_drawbacks), angiograms)
+    best = _least_drawbacks(angiograms, _angiogram_drawbacks)
+    if best[0].acquisition.ct:  # It is reconstructed in several thicknesses.
+        thinnest_mm = min(stack.grid.spacing_mm[2] for stack in best)
+        best = [stack for stack in best if np.isclose(stack.grid.spacing_mm[2], thinnest_mm, rtol=0.05)]
+    return _only(best, angiograms)
 
 
 def problem_of(stack: Stack) -> str | None:
@@ -148,6 +152,8 @@ def _angiogram_drawbacks(stack: Stack) -> dict[str, bool]:
     return {
         "not a magnitude image": not facts.magnitude,
         "few slices": len(stack.slices) < MIN_SLICES,
+        "CT": facts.ct,
+        "CT without contrast": facts.ct and not (facts.agent_given or facts.angiogram or facts.named_post_contrast),
         "derived": facts.derived,
         "2D": facts.dimensions == "2D",
     }

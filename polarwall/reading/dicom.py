@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from pydicom.uid import UID
+
 from polarwall.core.scan import Scan
-from polarwall.reading.exam import Exam, open_exam
+from polarwall.reading.exam import MR_CLASSES, Exam, open_exam
 from polarwall.reading.pixels import read_pixels
 from polarwall.reading.source import source_of
 from polarwall.reading.stacks import Stack
 
 
-def read_dicom(path: Path, choose: Callable[[Exam], Stack]) -> Scan:
-    with open_exam(path) as exam:
+def read_dicom(path: Path, choose: Callable[[Exam], Stack], classes: set[UID] = MR_CLASSES) -> Scan:
+    with open_exam(path, classes) as exam:
         return scan_of(choose(exam))
 
 

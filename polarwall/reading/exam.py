@@ -10,7 +10,7 @@ from pathlib import Path
 from pydicom import Dataset, config, uid
 
 from polarwall.core.errors import InputError
-from polarwall.reading.acquisition import describe
+from polarwall.reading.acquisition import CT_CLASSES, describe
 from polarwall.reading.damage import damaged, refusing_damage
 from polarwall.reading.files import File, open_files
 from polarwall.reading.frames import Frame, frames_of
@@ -20,6 +20,7 @@ from polarwall.reading.slices import Slice, place
 from polarwall.reading.stacks import Stack, stack_slices
 
 MR_CLASSES = {uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage}
+ANGIOGRAM_CLASSES = MR_CLASSES | CT_CLASSES
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,19 @@ class _Fault:
 
 @dataclass
 class _Findings:
+    classes: set[uid.UID]  # Of the images that are wanted.
     slices: list[Slice] = field(default_factory=list)
     faults: list[_Fault] = field(default_factory=list)
     damaged: list[tuple[File, str]] = field(default_factory=list)  # So badly that their series is unknown.
-    other_kinds: set[str] = field(default_factory=set)  # DICOM, but not MR images.
+    other_kinds: set[str] = field(default_factory=set)  # DICOM, but of other classes.
     unknown: list[File] = field(default_factory=list)  # Not DICOM, as far as can be seen.
 
 
 @contextmanager
-def open_exam(path: Path) -> Iterator[Exam]:
+def open_exam(path: Path, classes: set[uid.UID] = MR_CLASSES) -> Iterator[Exam]:
     """The stacks in a folder, zip or file. Their pixels can be read until the block ends."""
     with open_files(path) as files, config.disable_value_validation(), refusing_damage(f"A header in {path}"):
-        found = _Findings()
+        found = _Findings(classes)
         for file in files:
             try:
                 with refusing_damage(file.name):
@@ -65,9 +67,9 @@ def open_exam(path: Path) -> Iterator[Exam]:
         yield _exam(stack_slices(found.slices), faults)
 
 
-def may_hold_images(file: File) -> bool:
-    """Whether it is an MR image in DICOM, or is damaged and may have been one."""
-    found = _Findings()
+def may_hold_images(file: File, classes: set[uid.UID] = MR_CLASSES) -> bool:
+    """Whether it is such an image in DICOM, or is damaged and may have been one."""
+    found = _Findings(classes)
     try:
         with config.disable_value_validation(), refusing_damage(file.name):
             _examine(file, found)
@@ -81,7 +83,7 @@ def _examine(file: File, found: _Findings) -> None:
     classes = [] if header is None else sop_classes(header)
     if header is None or not (classes or has_dicom_prefix(header)):
         found.unknown.append(file)
-    elif MR_CLASSES.intersection(classes):
+    elif found.classes.intersection(classes):
         _place_frames(file, header, found)
     elif "SOPClassUID" in header or any(kind.keyword for kind in classes):
         found.other_kinds.add(classes[0].name if classes[0].keyword else "private objects")
@@ -137,7 +139,8 @@ def _exam(stacks: list[Stack], faults: list[_Fault]) -> Exam:
 
 def _nothing_in(path: Path, found: _Findings) -> str:
     only = f", only {', '.join(sorted(found.other_kinds))}" if found.other_kinds else ""
+    wanted = "MR" if found.classes == MR_CLASSES else "MR or CT"
     return (
-        f"{path} holds no MR images in DICOM{only}. "
+        f"{path} holds no {wanted} images in DICOM{only}. "
         "Give a DICOM folder, zip or file, or a NIfTI, NRRD or MetaImage file."
     )

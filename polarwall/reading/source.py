@@ -32,6 +32,7 @@ def source_of(stack: Stack) -> Source:
         laterality=stack.slices[0].frame.text("FrameLaterality", "ImageLaterality", "Laterality").upper() or None,
         images=tuple(_image(common, part.frame, part.position_mm) for part in stack.slices),
         file_format=FileFormat.DICOM,
+        is_ct=facts.ct,
     )
 
 

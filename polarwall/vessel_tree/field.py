@@ -36,8 +36,9 @@ def nearest_pixels(points: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
 class Field:
     """Points are [..., axis] in the image's pixels."""
 
-    def __init__(self, image: Array, network: Callable[[Array], Array], tiles: Tiles) -> None:
-        self.image, self.network, self.tiles = image, network, tiles
+    def __init__(self, image: Array, network: Callable[[Array], Array], tiles: Tiles, sign: int = 1) -> None:
+        """`sign` is −1 if the network sees the image negated."""
+        self.image, self.network, self.tiles, self.sign = image, network, tiles, sign
         self.shape, self.patches = image.shape[1:], 0
         self.maps = np.zeros((len(Map), *self.shape), np.float32)
         self._last = np.array(self.shape) - 1
@@ -59,6 +60,10 @@ class Field:
     def linear(self, kind: Map, points: Array) -> Array:
         flat = points.reshape(-1, len(self.shape)).T
         return map_coordinates(self.maps[kind], flat, order=1, mode="nearest").reshape(points.shape[:-1])
+
+    def brightness(self, points: Array) -> float:
+        """The image's median there, as the network sees it."""
+        return self.sign * float(np.median(self.image[0][self.pixels(points)]))
 
     def cover(self, points: Array, headings: Array) -> None:
         """A new patch lies ahead of its point, where the track will go next."""

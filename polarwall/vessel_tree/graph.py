@@ -44,10 +44,8 @@ class Tracks:
 
     @staticmethod
     def of(tracker: Tracker) -> "Tracks":
-        field = tracker.field
-        points = np.reshape(tracker.points, (-1, len(field.shape)))
-        radii, ridge = field.linear(Map.RADIUS, points), field.linear(Map.RIDGE, points)
-        tracks = Tracks(points, radii, ridge, nx.Graph(tracker.steps))
+        points, radii = tracker.nodes()
+        tracks = Tracks(points, radii, tracker.field.linear(Map.RIDGE, points), nx.Graph(tracker.steps))
         for first, second in sorted(tracker.meetings, key=tracks.length):
             if not tracks._are_near(first, second):
                 tracks.graph.add_edge(first, second)
@@ -106,7 +104,9 @@ class Tracks:
     def _twigs(self) -> Iterator[list[int]]:
         for end in self.ends():
             path = self.run(end, *self.graph[end])
-            if self.graph.degree[path[-1]] > 2 and self.length(path) < TWIG_PIXELS + TWIG_RADII * self.radii[path[-1]]:
+            radius = self.radii[path[-1]]
+            longest = TWIG_PIXELS + min(TWIG_RADII * radius, radius + TWIG_PIXELS)
+            if self.graph.degree[path[-1]] > 2 and self.length(path) < longest:
                 yield path
 
     def _are_near(self, first: int, second: int) -> bool:

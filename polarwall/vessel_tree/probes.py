@@ -16,6 +16,7 @@ NEIGHBOURS = 6  # Rays that a maximum must exceed.
 SURE_RIDGE = 0.62
 RING_PIXELS, RING_SHARE = 2.0, 0.6
 FALL_OFF = 0.45  # The most ridge on that ring, as a share of the axis's.
+LARGE_BALL_PIXELS = 10.0
 _RING = ray_directions(12)
 
 
@@ -76,6 +77,17 @@ def frames_of(headings: Array) -> Array:
     frames = np.eye(headings.shape[1]) - normals[:, None] * (normals / np.abs(normals[:, :1]))[..., None]
     frames[:, 0] = headings
     return frames
+
+
+def within_balls(shape: tuple[int, ...], points: Array, radii: Array) -> Array:
+    """A mask. Large balls are drawn one by one, since a list of all their pixels would not fit in memory."""
+    mask, small = np.zeros(shape, bool), radii < LARGE_BALL_PIXELS
+    mask[pixels_around(shape, points[small], radii[small])[0]] = True
+    for point, radius in zip(points[~small], radii[~small], strict=True):
+        lows, highs = (np.clip(point + reach, 0, shape).astype(int) for reach in (-radius, radius + 1))
+        box = tuple(map(slice, lows, highs))
+        mask[box] |= sum((axis - middle) ** 2 for axis, middle in zip(np.ogrid[box], point, strict=True)) <= radius**2
+    return mask
 
 
 def pixels_around(shape: tuple[int, ...], points: Array, radii: Array) -> tuple[tuple[Array, ...], Array]:

@@ -35,6 +35,7 @@ def trace(
     vessels: str = Vessels.AUTO,
     pixel_mm: float | None = None,
     voxel_mm: float | None = None,
+    bone_hu: float | None = None,
     disc: Sequence[float] | None = None,
     series: str | None = None,
     bundle: Place | None = None,
@@ -48,7 +49,7 @@ def trace(
     if output is not None:
         writing.check_destination(Path(output), overwrite)
     progress("Reading the image")
-    subject = read_subject(Path(source), series, voxel_mm, Vessels(vessels))
+    subject = read_subject(Path(source), series, voxel_mm, Vessels(vessels), bone_hu)
     if pixel_mm and subject.dims == 3:
         raise InputError(f"{source} is a scan, which states its own scale. Leave out --pixel-mm.")
     given_disc = None if disc is None else _disc_in(subject, disc)
@@ -74,14 +75,15 @@ def images_in(source: Path) -> list[Path]:
     """The photographs and volume files directly in a folder. There are none in one that holds a DICOM exam."""
     if not os.path.isdir(source):  # noqa: PTH112 (Path.is_dir can raise.)
         return []
-    from polarwall.reading.exam import may_hold_images
+    from polarwall.reading.exam import ANGIOGRAM_CLASSES, may_hold_images
     from polarwall.reading.files import on_disk, paths_in
     from polarwall.reading.volumes import is_volume
 
     files = [path for path in paths_in(source) if not path.name.startswith(".")]
     images = {path for path in files if path.suffix.lower() in SUFFIXES or is_volume(path)}
     own = sorted(path for path in images if path.parent == source)
-    return [] if not own or any(may_hold_images(on_disk(path)) for path in files if path not in images) else own
+    others = (on_disk(path) for path in files if path not in images)
+    return [] if not own or any(may_hold_images(file, ANGIOGRAM_CLASSES) for file in others) else own
 
 
 def trace_all(

@@ -10,7 +10,7 @@ from polarwall.core.geometry import Array, unit
 from polarwall.vessel_tree.subject import resampled
 
 STEP = 0.5
-THINNEST = 1.0
+THINNEST, THINNEST_TWIG = 1.0, 0.7
 CLEARANCE = 2.5  # Between vessels that do not join.
 SHORTEST = 8.0  # Of a branch, beyond twice its parent's radius.
 CLEAN_SHARE = 0.12  # Of scans: a phantom, with nothing but vessels in it.
@@ -27,8 +27,12 @@ class Axes:
     forks: Array  # Whether each point is a junction.
 
 
-def grow_tree(side: int, radius: float, length: float, generator: Generator) -> Axes:
-    """From near a face of a cube, until the tree is about `length` long. Radii follow Murray's law."""
+def grow_tree(side: int, radius: float, length: float, generator: Generator, twigs: bool = False) -> Axes:
+    """From near a face of a cube, until the tree is about `length` long. Radii follow Murray's law.
+
+    With `twigs`, a branch of any size down to the thinnest twig may leave even the widest trunk.
+    """
+    thinnest = THINNEST_TWIG if twigs else THINNEST
     start = generator.uniform(0.25, 0.75, 3) * side
     start[generator.integers(3)] = generator.choice([0, side - 1])
     buds = [(start, unit(side / 2 - start + generator.normal(0, side / 8, 3)), radius, radius, -1)]
@@ -37,7 +41,7 @@ def grow_tree(side: int, radius: float, length: float, generator: Generator) -> 
         start, heading, radius, parent_radius, parent = buds.pop(0)
         shortest = 2 * parent_radius + SHORTEST
         path = _wander(start, heading, radius, shortest + generator.uniform(2, 4 + side / 5), generator)
-        own = (radius * np.linspace(1, generator.uniform(0.85, 1), len(path))).clip(THINNEST)
+        own = (radius * np.linspace(1, generator.uniform(0.85, 1), len(path))).clip(thinnest)
         free = _free(path, own, points, radii, 2.5 * parent_radius + 5) & np.all((path >= 0) & (path <= side - 1), 1)
         count = int(np.append(free, False).argmin())
         if count * STEP < shortest:
@@ -46,8 +50,8 @@ def grow_tree(side: int, radius: float, length: float, generator: Generator) -> 
         daughters = np.append(daughters, np.zeros(count, int))
         daughters[parent] += parent >= 0
         if count == len(path):
-            pair = _daughters(unit(path[-1] - path[-2]), own[-1], generator)
-            buds += [(path[-1], way, size, own[-1], len(points) - 1) for way, size in pair]
+            pair = _daughters(unit(path[-1] - path[-2]), own[-1], twigs, generator)
+            buds += [(path[-1], way, max(size, thinnest), own[-1], len(points) - 1) for way, size in pair]
     return Axes(points, radii, daughters > 1)
 
 
@@ -66,11 +70,13 @@ def _free(path: Array, own: Array, points: Array, radii: Array, parting: float) 
     return distances > own + radii[others][nearest] + CLEARANCE
 
 
-def _daughters(heading: Array, radius: float, generator: Generator) -> list[tuple[Array, float]]:
+def _daughters(heading: Array, radius: float, twigs: bool, generator: Generator) -> list[tuple[Array, float]]:
     """The thinner one turns further."""
     share, across = generator.uniform(0.03, 0.5), unit(np.cross(heading, generator.normal(0, 1, 3)))
+    if twigs and generator.random() < 0.5:
+        share = np.exp(generator.uniform(np.log(min((THINNEST_TWIG / radius) ** 3, share)), np.log(share)))
     angles = np.radians(generator.uniform(50, 105)) * np.array([-share, 1 - share])
-    sizes = (radius * np.cbrt([1 - share, share])).clip(THINNEST)
+    sizes = radius * np.cbrt([1 - share, share])
     return [(np.cos(a) * heading + np.sin(a) * across, size) for a, size in zip(angles, sizes, strict=True)]
 
 

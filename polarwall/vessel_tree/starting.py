@@ -1,38 +1,54 @@
 """Where tracking starts, and whether a volume's vessels are bright or dark."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from polarwall.core.errors import NoArteryError
 from polarwall.core.geometry import Array
+from polarwall.vessel_tree import Vessels
 from polarwall.vessel_tree.field import Field
 from polarwall.vessel_tree.maps import Map
+from polarwall.vessel_tree.probes import SURE_RIDGE
+from polarwall.vessel_tree.scales import Scales, rescaled, thinnest_at
 
 SLACK_PIXELS = 3.0  # How far beside its vessel a start may lie.
-SCOUTS = 128
+SCOUTS = (16, 128)  # Patches at the finest scale: at first, and if those leave doubt.
+CLEAR_FACTOR, LEAST_RIDGE = 4.0, 20.0  # There is no doubt if one kind shows this many times the ridge, and this much.
 
 
-def from_start(fields: list[Field], start: Array, refusal: Callable[[], NoArteryError]) -> tuple[Field, Array]:
-    """The field that shows the clearest vessel at `start`, and the point on its ridge."""
-    found = []
-    for field in fields:
-        field.cover(start[None], np.zeros((1, len(start))))
-        crests = field.new_crests()
-        apart = np.linalg.norm(crests - start, axis=1) / (field.nearest(Map.RADIUS, crests) + SLACK_PIXELS)
-        worth = field.nearest(Map.RIDGE, crests) * (2 - apart) * (apart < 1)
-        if worth.any():
-            found.append((worth.max(), field, crests[worth.argmax()]))
-    if not found:
-        raise refusal()
-    return max(found, key=lambda each: each[0])[1:]
+def from_start(kinds: dict[Vessels, Scales], start: Array) -> tuple[Vessels, int, Array] | None:
+    """The kind and the scale that show the clearest vessel at `start`, and the point on its ridge."""
+    found: list[tuple[float, Vessels, int, Array]] = []
+    for factor in next(iter(kinds.values())):
+        point = rescaled(start, 1 / factor)
+        for kind, scales in kinds.items():
+            field = scales[factor]
+            field.cover(point[None], np.zeros((1, len(start))))
+            crests = field.new_crests()
+            radii = field.nearest(Map.RADIUS, crests)
+            apart = np.linalg.norm(crests - point, axis=1) / (radii + SLACK_PIXELS / factor)
+            ridge = field.nearest(Map.RIDGE, crests) * (apart < 1) * (radii >= thinnest_at(factor))
+            worth = ridge * (2 - apart) * (ridge > SURE_RIDGE if factor > 1 else 1)
+            if worth.any():
+                found.append((worth.max(), kind, factor, rescaled(crests[worth.argmax()], factor)))
+        if any(each[0] > 2 * SURE_RIDGE for each in found):
+            break
+    return max(found, key=lambda each: each[0])[1:] if found else None
 
 
-def clearest(fields: list[Field]) -> Field:
-    """The field with the most ridge in the patches whose voxels vary most."""
-    if len(fields) == 1:
-        return fields[0]
-    side = fields[0].tiles.side
-    corners = np.array([*np.ndindex(*((np.array(fields[0].shape) - 1) // side + 1))]) * side
-    patches = sorted((fields[0].patch_at(corner)[0] for corner in corners), key=np.std)[-SCOUTS:]
-    return max(fields, key=lambda field: (field.network(np.stack(patches))[:, Map.RIDGE] ** 4).sum())
+def clearest(kinds: dict[Vessels, Scales]) -> Vessels:
+    """The kind with the most ridge in the patches whose voxels vary most."""
+    if len(kinds) == 1:
+        return next(iter(kinds))
+    patches = {factor: _by_variance(field) for factor, field in next(iter(kinds.values())).items()}
+    ridges = dict.fromkeys(kinds, 0.0)
+    for count in SCOUTS:
+        scouts = np.stack([patch for factor, own in patches.items() for patch in own[: max(count // factor**2, 1)]])
+        ridges = {kind: (scales[1].network(scouts)[:, Map.RIDGE] ** 4).sum() for kind, scales in kinds.items()}
+        if max(ridges.values()) > max(CLEAR_FACTOR * min(ridges.values()), LEAST_RIDGE):
+            break
+    return max(ridges, key=ridges.__getitem__)
+
+
+def _by_variance(field: Field) -> list[Array]:
+    side = field.tiles.side
+    corners = np.array([*np.ndindex(*((np.array(field.shape) - 1) // side + 1))]) * side
+    return sorted((field.patch_at(corner)[0] for corner in corners), key=lambda patch: -patch[:, ::2, ::2].std())

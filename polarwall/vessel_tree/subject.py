@@ -10,12 +10,14 @@ from polarwall.core.geometry import Array
 from polarwall.core.resampling import along_axes
 from polarwall.core.scan import Scan, Source
 from polarwall.vessel_tree import Vessels
+from polarwall.vessel_tree.bone import without_bone
 from polarwall.vessel_tree.photographs import SUFFIXES, contrast_of, read_photograph, resized
 
 MOST_VOXELS = 300_000_000
 FEWEST_SLICES = 8
 LONGEST_VOXEL = 6.0  # Times its shortest side.
 CUBIC_WITHIN = 0.03
+BONE_HU = 800.0  # Enhanced blood seldom reaches this, and most of the cortex of a bone does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Subject:
     affine: Array  # From the original's indices to places.
     gain: float = 1.0  # Brings the image's values to about 1.
     source: Source = field(default_factory=Source)  # Of a scan.
+    bone: Array | None = field(default=None, repr=False)  # Of a CT scan: a mask, on the original's grid.
 
     @property
     def dims(self) -> int:
@@ -40,43 +43,49 @@ class Subject:
     @property
     def pixel_size(self) -> float:
         """Of the image, in the places' unit."""
-        return float(abs(np.linalg.det(self.affine[:-1, :-1] * self._steps)) ** (1 / self.dims))
+        return float(abs(np.linalg.det(self.affine[:-1, :-1] * self.steps)) ** (1 / self.dims))
 
     @property
-    def _steps(self) -> Array:
+    def steps(self) -> Array:
+        """How many of the original's pixels lie along one of the image's, on each axis."""
         return np.divide(self.shape, self.image.shape[1:])
 
     def to_original(self, pixels: Array) -> Array:
-        return (pixels + 0.5) * self._steps - 0.5
+        return (pixels + 0.5) * self.steps - 0.5
 
     def to_places(self, pixels: Array) -> Array:
         return self.to_original(pixels) @ self.affine[:-1, :-1].T + self.affine[:-1, -1]
 
     def to_pixels(self, places: Array) -> Array:
         indices = (places - self.affine[:-1, -1]) @ np.linalg.inv(self.affine[:-1, :-1]).T
-        return (indices + 0.5) / self._steps - 0.5
+        return (indices + 0.5) / self.steps - 0.5
 
 
 def read_subject(
-    path: Path, series: str | None = None, voxel_mm: float | None = None, vessels: Vessels = Vessels.AUTO
+    path: Path,
+    series: str | None = None,
+    voxel_mm: float | None = None,
+    vessels: Vessels = Vessels.AUTO,
+    bone_hu: float | None = None,
 ) -> Subject:
     """Of an exam, the angiogram is taken, or the black-blood series if the vessels are to be dark."""
     if path.suffix.lower() in SUFFIXES:
-        if series is not None or voxel_mm is not None:
+        if (series, voxel_mm, bone_hu) != (None, None, None):
             raise InputError(f"{path} is a photograph, which has no series and no voxels. Leave out those options.")
         return of_photograph(read_photograph(path))
     from polarwall.inputs import read
     from polarwall.reading import read_angiogram
 
-    return of_scan(read(path, series) if vessels == Vessels.DARK else read_angiogram(path, series), voxel_mm)
+    scan = read(path, series) if vessels == Vessels.DARK else read_angiogram(path, series)
+    return of_scan(scan, voxel_mm, BONE_HU if bone_hu is None and scan.source.is_ct else bone_hu)
 
 
 def of_photograph(photograph: Array) -> Subject:
     return Subject(contrast_of(photograph), photograph, np.eye(3)[[1, 0, 2]])
 
 
-def of_scan(scan: Scan, voxel_mm: float | None = None) -> Subject:
-    """Cubic voxels have the volume of the scan's own, unless `voxel_mm` is given."""
+def of_scan(scan: Scan, voxel_mm: float | None = None, bone_hu: float | None = None) -> Subject:
+    """Cubic voxels have the volume of the scan's own, unless `voxel_mm` is given. `bone_hu` makes it a CT scan."""
     spacing, voxels = scan.grid.spacing_mm, scan.voxels
     if min(voxels.shape) < FEWEST_SLICES or spacing.max() > LONGEST_VOXEL * spacing.min():
         raise InputError(
@@ -90,9 +99,10 @@ def of_scan(scan: Scan, voxel_mm: float | None = None) -> Subject:
             f"That makes {' × '.join(f'{side:.0f}' for side in shape)} voxels. Tracing takes sides of at least "
             f"{FEWEST_SLICES}, and {MOST_VOXELS // 10**6} million in all. Choose another --voxel-mm, or crop the scan."
         )
-    image = resampled(voxels, tuple(int(side) for side in shape))
+    bone = None if bone_hu is None else voxels > bone_hu
+    image = resampled(voxels if bone is None else without_bone(voxels, bone), tuple(int(side) for side in shape))
     spread = float(image[::5, ::5, ::5].std(dtype=np.float64)) or float(np.ptp(image)) or 1
-    return Subject(image[None], voxels, scan.affine, 1 / spread, scan.source)
+    return Subject(image[None], voxels, scan.affine, 1 / spread, scan.source, bone)
 
 
 def resampled(pixels: Array, shape: tuple[int, ...]) -> Array:

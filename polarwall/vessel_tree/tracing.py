@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from polarwall.core.errors import InputError, NoArteryError
 from polarwall.core.geometry import Array
 from polarwall.vessel_tree import Vessels
+from polarwall.vessel_tree.bone import drop_marrow
 from polarwall.vessel_tree.crossings import uncross
 from polarwall.vessel_tree.field import Field
 from polarwall.vessel_tree.forest import Forest, rooted
 from polarwall.vessel_tree.graph import Tracks
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.model import Model, load_model
-from polarwall.vessel_tree.probes import pixels_around
+from polarwall.vessel_tree.probes import within_balls
+from polarwall.vessel_tree.scales import Scales, pyramid, track_all, track_from
 from polarwall.vessel_tree.starting import clearest, from_start
 from polarwall.vessel_tree.subject import Subject, resampled
-from polarwall.vessel_tree.tracker import Tracker
+from polarwall.vessel_tree.trunks import joined
 from polarwall.vessel_tree.vessel_maps import tracks_in, vessel_map, with_map
 
 REACH_PIXELS, REACH_SHARE = 2.5, 1.3  # How far from a centreline its mask may reach: this much, and of its radius.
@@ -69,7 +71,7 @@ def trace(
     subject: Subject, start: ArrayLike | None = None, vessels: Vessels = Vessels.AUTO, model: Model | None = None
 ) -> Tracing:
     """The tree through the place `start`, or else every tree."""
-    if found := vessel_map(subject, vessels):
+    if subject.bone is None and (found := vessel_map(subject, vessels)):
         tracing = _measured(subject, start, *found)
     else:
         tracing = _tracked(subject, start, vessels, model or load_model(subject.dims))
@@ -91,30 +93,33 @@ def _measured(subject: Subject, start: ArrayLike | None, mask: Array, vessels: V
 
 def _tracked(subject: Subject, start: ArrayLike | None, vessels: Vessels, model: Model) -> Tracing:
     usual = Vessels.DARK if subject.dims == 2 else Vessels.BRIGHT  # As the network was trained.
-    kinds = [vessels] if vessels != Vessels.AUTO else [usual] if subject.dims == 2 else [usual, Vessels.DARK]
-    fields = {_field(subject, model, 1 if kind == usual else -1): kind for kind in kinds}
+    either = subject.dims == 3 and subject.bone is None
+    kinds = [vessels] if vessels != Vessels.AUTO else [usual, Vessels.DARK] if either else [usual]
+    images = pyramid(subject.image)
+    scales = {kind: _scales(images, model, subject.gain, 1 if kind == usual else -1) for kind in kinds}
     if start is None:
-        maps, seed = clearest([*fields]), None
-        maps.cover_all()
+        kind, seed = clearest(scales), None
+        trackers = track_all(scales[kind])
     else:
-        pixel = _pixel_of(np.asarray(start, float), subject)
-        maps, seed = from_start([*fields], pixel, lambda: _off_vessel(subject))
-    tracker = Tracker(maps)
-    tracker.run(seed)
-    tracks = Tracks.of(tracker)
-    tracks.bridge(maps)
-    tracks.trim(maps, model.threshold)
+        found = from_start(scales, _pixel_of(np.asarray(start, float), subject))
+        if found is None:
+            raise _off_vessel(subject)
+        kind, factor, seed = found
+        trackers = track_from(scales[kind], seed, factor)
+    tracks = joined(trackers, model.threshold)
+    if subject.bone is not None and start is None:
+        drop_marrow(tracks, subject.bone, subject.steps)
     forest, crossings = _tidied(tracks, seed)
-    vessel = maps.maps[Map.VESSEL]
-    return Tracing(subject, model, fields[maps], forest, crossings, vessel, _near_trees(vessel, forest), maps.patches)
+    vessel, patches = scales[kind][1].maps[Map.VESSEL], sum(each.patches for each in scales[kind].values())
+    return Tracing(subject, model, kind, forest, crossings, vessel, _near_trees(vessel, forest), patches)
 
 
-def _field(subject: Subject, model: Model, sign: int) -> Field:
+def _scales(images: dict[int, Array], model: Model, gain: float, sign: int) -> Scales:
     def network(patches: Array) -> Array:
-        maps = model.network(patches * np.float32(sign * subject.gain))
-        return maps * patches.any(axis=1, keepdims=True) if subject.dims == 2 else maps  # None outside the view.
+        maps = model.network(patches * np.float32(sign * gain))
+        return maps * patches.any(axis=1, keepdims=True) if patches.ndim == 4 else maps  # None outside the view.
 
-    return Field(subject.image, network, model.tiles)
+    return {factor: Field(image, network, model.tiles, sign) for factor, image in images.items()}
 
 
 def _tidied(tracks: Tracks, seed: Array | None) -> tuple[Forest, Array]:
@@ -128,9 +133,9 @@ def _tidied(tracks: Tracks, seed: Array | None) -> tuple[Forest, Array]:
 
 def _near_trees(probability: Array, forest: Forest) -> Array:
     points, radii = forest.sampled(SAMPLES_APART)
-    pixels, _ = pixels_around(probability.shape, points, REACH_PIXELS + REACH_SHARE * radii)
+    near = within_balls(probability.shape, points, REACH_PIXELS + REACH_SHARE * radii)
     kept = np.zeros(probability.shape, np.float32)
-    kept[pixels] = probability[pixels]
+    kept[near] = probability[near]
     return kept
 
 

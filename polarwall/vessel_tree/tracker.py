@@ -38,26 +38,43 @@ class Tips:
 class Tracker:
     """Nodes are numbered from 0. `steps` joins them into a forest, and `meetings` joins tracks to each other."""
 
-    def __init__(self, field: Field) -> None:
-        self.field = field
+    def __init__(self, field: Field, thinnest: float = 0) -> None:
+        """It follows only vessels whose radius is at least `thinnest`."""
+        self.field, self.thinnest = field, thinnest
         self.points: list[list[float]] = []
         self.steps: list[tuple[int, int]] = []
         self.meetings: list[tuple[int, int]] = []
         self._claims = np.zeros(field.shape, np.int32)  # One more than the node that holds each pixel.
+        self._waiting = np.empty((0, len(field.shape)), int)  # Crests from which no track has started.
 
-    def run(self, start: Array | None = None) -> None:
-        """From `start`, or from every ridge that has been evaluated. Ridges that the tips pass by start new tracks."""
-        waiting = np.empty((0, len(self.field.shape)), int)
-        seeds = waiting if start is None else start[None]
+    def run(self, seeds: Array | None = None, beside: Array | None = None) -> None:
+        """From `seeds`, or from every ridge that has been evaluated. Ridges that the tips pass by start new tracks.
+
+        So do those next to the vessels `beside`, whose rows are a point and its radius.
+        """
+        everywhere, seeds = seeds is None, self._waiting[:0] if seeds is None else seeds
         while True:
             tips = self._planted(seeds)
             while len(tips.nodes):
                 tips = self._advanced(tips)
-            waiting = self._unclaimed(np.concatenate([waiting, self._on_top(self._unclaimed(self.field.new_crests()))]))
-            chosen = self._spread(waiting, np.arange(len(waiting)) if start is None else self._beside_tracks(waiting))
+            crests = self._on_top(self._unclaimed(self.field.new_crests()))
+            waiting = self._unclaimed(np.concatenate([self._waiting, crests[self._wide_enough(crests)]]))
+            chosen = self._spread(waiting, np.arange(len(waiting)) if everywhere else self._next_to(waiting, beside))
+            seeds, self._waiting = waiting[chosen], np.delete(waiting, chosen, axis=0)
             if not len(chosen):
                 return
-            seeds, waiting = waiting[chosen], np.delete(waiting, chosen, axis=0)
+
+    def nodes(self) -> tuple[Array, Array]:
+        """Their points and radii."""
+        points = np.reshape(self.points, (-1, len(self.field.shape)))
+        return points, self.field.linear(Map.RADIUS, points)
+
+    def at_ends(self) -> Array:
+        """Whether each node ends a track."""
+        return np.bincount(np.array(self.steps + self.meetings, int).ravel(), minlength=len(self.points)) == 1
+
+    def _wide_enough(self, points: Array) -> Array:
+        return self.field.nearest(Map.RADIUS, points) >= self.thinnest
 
     def _owners(self, points: Array) -> Array:
         """−1 where there is none."""
@@ -72,12 +89,14 @@ class Tracker:
         peaks = [ridge >= self.field.nearest(Map.RIDGE, crests[:, None] + sign * moves) for sign in (1, -1)]
         return crests[((peaks[0] & peaks[1]).sum(axis=1) >= len(moves) - 1) & (ridge[:, 0] > CREST)]
 
-    def _beside_tracks(self, crests: Array) -> Array:
-        if not self.points:
-            return np.empty(0, int)
-        points = np.array(self.points)
-        distances, nearest = KDTree(points).query(crests)
-        return np.flatnonzero(distances < self.field.nearest(Map.RADIUS, points[nearest]) + BESIDE_PIXELS)
+    def _next_to(self, crests: Array, others: Array | None) -> Array:
+        """The indices of those beside a track, or beside one of the `others`."""
+        near = np.zeros(len(crests), bool)
+        for vessels in (np.column_stack(self.nodes()), others):
+            if vessels is not None and len(vessels):
+                distances, nearest = KDTree(vessels[:, :-1]).query(crests)
+                near |= distances < vessels[nearest, -1] + BESIDE_PIXELS
+        return np.flatnonzero(near)
 
     def _spread(self, crests: Array, allowed: Array) -> Array:
         """The index of the highest crest in each block of the image."""
@@ -100,6 +119,7 @@ class Tracker:
         travel = unit(points - tips.points[origins] + 1e-6 * tips.headings[origins])
         cosines = (travel * directions).sum(axis=1)
         real = self.field.contains(points) & (self.field.linear(Map.VESSEL, points) > BACKGROUND_BELOW)
+        real &= self._wide_enough(points)
         real &= (tips.misses[origins] == 0) | (np.abs(cosines) > GAP_COSINE)
         real[real] = ~joins_two_vessels(self.field, tips.points[origins[real]], points[real])
         owners = self._owners(points)
