@@ -49,6 +49,8 @@ class Tracks:
         for first, second in sorted(tracker.meetings, key=tracks.length):
             if not tracks._are_near(first, second):
                 tracks.graph.add_edge(first, second)
+        stepped = {node for step in tracker.steps for node in step}
+        tracks.graph.remove_nodes_from(set(tracks.ends()) - stepped)  # Seeds that only met the track they lay on.
         return tracks
 
     def length(self, path: list[int] | tuple[int, ...]) -> float:

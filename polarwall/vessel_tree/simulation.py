@@ -116,6 +116,13 @@ def scan_of(depth: Array, generator: Generator) -> Array:
     return image + noise * np.float32(generator.uniform(0.1, 0.55) ** 2 / noise[::2, ::2].std())
 
 
+def bone_beside(depth: Array, generator: Generator) -> Array:
+    """To add to a scan: a curved plate, about as bright as blood or brighter, that may touch the vessels."""
+    plate = 1 - np.abs(_texture(depth.shape, generator.uniform(50, 90), generator) - 0.7) * generator.uniform(4, 12)
+    bone = (3 * plate).clip(0, 1) * (1 - share_of(depth + generator.uniform(0, 2)))
+    return ndimage.gaussian_filter(bone, 0.6) * np.float32(generator.uniform(0.7, 2.2))
+
+
 def _texture(shape: tuple[int, ...], grain: float, generator: Generator) -> Array:
     coarse = ndimage.gaussian_filter(generator.standard_normal([int(2 * side / grain) + 3 for side in shape]), 1)
     return resampled((coarse / coarse.std()).astype(np.float32), shape)

@@ -10,8 +10,9 @@ from polarwall.vessel_tree.probes import SURE_RIDGE
 from polarwall.vessel_tree.scales import Scales, rescaled, thinnest_at
 
 SLACK_PIXELS = 3.0  # How far beside its vessel a start may lie.
-SCOUTS = (16, 128)  # Patches at the finest scale: at first, and if those leave doubt.
-CLEAR_FACTOR, LEAST_RIDGE = 4.0, 20.0  # There is no doubt if one kind shows this many times the ridge, and this much.
+SCOUTS = {1: 12, 2: 6, 4: 2, 8: 1}  # Patches in each turn, by scale.
+SCOUTING_TURNS = 6  # At most, while there is doubt.
+CLEAR_FACTOR, LEAST_RIDGE = 3.0, 50.0  # There is no doubt if one kind shows this many times the ridge, and this much.
 
 
 def from_start(kinds: dict[Vessels, Scales], start: Array) -> tuple[Vessels, int, Array] | None:
@@ -40,9 +41,10 @@ def clearest(kinds: dict[Vessels, Scales]) -> Vessels:
         return next(iter(kinds))
     patches = {factor: _by_variance(field) for factor, field in next(iter(kinds.values())).items()}
     ridges = dict.fromkeys(kinds, 0.0)
-    for count in SCOUTS:
-        scouts = np.stack([patch for factor, own in patches.items() for patch in own[: max(count // factor**2, 1)]])
-        ridges = {kind: (scales[1].network(scouts)[:, Map.RIDGE] ** 4).sum() for kind, scales in kinds.items()}
+    for turn in range(SCOUTING_TURNS):
+        scouts = [patch for factor, own in patches.items() for patch in own[turn * SCOUTS[factor] :][: SCOUTS[factor]]]
+        for kind, scales in kinds.items():
+            ridges[kind] += (scales[1].network(np.stack(scouts))[:, Map.RIDGE] ** 4).sum() if scouts else 0
         if max(ridges.values()) > max(CLEAR_FACTOR * min(ridges.values()), LEAST_RIDGE):
             break
     return max(ridges, key=ridges.__getitem__)

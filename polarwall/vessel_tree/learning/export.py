@@ -13,6 +13,7 @@ from polarwall.training.export import save_onnx
 from polarwall.vessel_tree.field import Field, Tiles
 from polarwall.vessel_tree.learning.examples import Example, parts
 from polarwall.vessel_tree.learning.networks import Tracer
+from polarwall.vessel_tree.learning.planewise import planewise
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.model import model_path
 
@@ -35,7 +36,7 @@ def export(
     threshold = best_threshold(network, examples[:: -(-len(examples) // MOST_EXAMPLES)], Tiles(**tiles))
     facts = {"tiles": json.dumps(tiles), "threshold": str(threshold), "trained_on": trained_on}
     image = torch.rand(2, network.colours, *[tiles["side"]] * network.dims)
-    save_onnx(network, {"image": image}, {"image": {0: Dim("batch")}}, facts, path)
+    save_onnx(planewise(network), {"image": image}, {"image": {0: Dim("batch")}}, facts, path)
 
 
 @torch.inference_mode()
