@@ -1,6 +1,7 @@
 """Traces simulated trees in 3D from one point each, and times that against evaluating the network everywhere.
 
-python benchmarks/tracing_volumes.py [--seed 2027] [--count 96] [--wide] [--no-start] [--speed] [--bundle DIR]
+python benchmarks/tracing_volumes.py [--seed 2027] [--count 96] [--wide] [--no-start] [--bundle DIR]
+python benchmarks/tracing_volumes.py --apart | --angiogram | --speed
 """
 
 import argparse
@@ -8,6 +9,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from polarwall import NoArteryError, Scan
 from polarwall.simulation.random_source import STUDY_STREAM
@@ -31,7 +34,7 @@ def case(seed, number, side, length, wide=False):
 
 
 def accuracy(options, model):
-    scores, lengths, dices, right_way = [], [], [], 0
+    scores, lengths, dices, right_way, missed = [], [], [], 0, 0
     for number in range(options.count):
         subject, truth, mask = case(options.seed, number, 144 if options.wide else 112, 700, options.wide)
         if len(truth.points) <= START:
@@ -40,7 +43,8 @@ def accuracy(options, model):
         try:
             tracing = trace(subject, None if options.no_start else truth.points[START], model=model)
         except NoArteryError:
-            print(f"Nothing was found in tree {number}, which the figures leave out.")
+            print(f"Nothing was found in tree {number}, which counts as missed.")
+            missed += len(truth.points)
             continue
         scores.append(score_tree(tracing.in_pixels, truth))
         lengths.append(len(truth.points))
@@ -49,10 +53,42 @@ def accuracy(options, model):
     print(f"Dice {np.mean(dices):.3f}, bright or dark right in {right_way} of {len(scores)}")
     print("found/false in each:", *(f"{each.found:.2f}/{each.false:.2f}" for each in scores))
     means = {name: np.average([vars(each)[name] for each in scores], weights=lengths) for name in vars(scores[0])}
+    means["found"] *= sum(lengths) / (sum(lengths) + missed)
     means["false"] = np.average([each.false for each in scores], weights=[each.length for each in scores])
     true, traced, found = np.sum([(s.junctions, s.junctions_traced, s.junctions_found) for s in scores], axis=0)
     print(f"length found {means['found']:.1%}, false {means['false']:.1%}, radius error {means['radius_error']:.1%}")
     print(f"junctions found {found} of {true} ({found / true:.1%}), with {traced - found} others")
+
+
+def apart(options, model):
+    """Side by side, across each other, one ending beside the other, or one ending at the other's wall."""
+    others = [(0, 0, -16), (0, 0, 16)], [(0, -16, -3), (0, 16, 3)], [(0, 0, -19), (0, 0, 3)], [(0, 0, 0), (22, 0, 0)]
+    kept = np.zeros(len(others), int)
+    for number in range(options.count):
+        generator = np.random.default_rng([STUDY_STREAM, options.seed, number])
+        radii = generator.uniform(1.5, 4, 2)
+        beside = -radii.sum() - 2
+        ends = np.array([[(beside, 0, -17), (beside, 0, 17)], others[number % 4]])
+        ends = ends @ Rotation.random(random_state=generator).as_matrix() + 23.5
+        axes = simulation.Axes(np.vstack([np.linspace(*each, 70) for each in ends]), radii.repeat(70), np.zeros(140))
+        blood = ndimage.gaussian_filter(simulation.share_of(simulation.depth_in(axes, (48,) * 3)), 0.5)
+        scan = Scan(blood + generator.normal(0, 0.05, blood.shape), np.eye(4))
+        forest = trace(of_scan(scan), vessels=Vessels.BRIGHT, model=model).forest
+        kept[number % 4] += [branch.tree for branch in forest.branches] == [1, 2]
+    print(f"Two trees of one branch each in {kept.sum()} of {options.count}; by placement {kept}")
+
+
+def angiogram(options, model):
+    """Four trees in 200 × 256 × 120 voxels, with no start."""
+    generator = np.random.default_rng([STUDY_STREAM, options.seed])
+    trees = [simulation.grow_tree(120, 4, 700, generator) for _ in range(4)]
+    corners = [(0, 0, 0), (80, 0, 0), (0, 136, 0), (80, 136, 0)]
+    rows = ((tree.points + corner, tree.radii, tree.forks) for tree, corner in zip(trees, corners, strict=True))
+    truth = simulation.Axes(*map(np.concatenate, zip(*rows, strict=True)))
+    scan = Scan(simulation.scan_of(simulation.depth_in(truth, (200, 256, 120)), generator), np.eye(4))
+    tracing, (wall, cpu) = timed(lambda: trace(of_scan(scan), model=model))
+    score = score_tree(tracing.in_pixels, truth)
+    print(f"{wall:.2f} s, {cpu:.2f} CPU s, {tracing.patches} patches; found {score.found:.1%}, false {score.false:.1%}")
 
 
 def timed(work):
@@ -88,10 +124,16 @@ if __name__ == "__main__":
     parser.add_argument("--bundle", type=Path)
     parser.add_argument("--wide", action="store_true", help="Radii from 0.7 to 20 voxels, in place of 1 to 7.")
     parser.add_argument("--no-start", action="store_true", help="Let the tracker find its own start points.")
+    parser.add_argument("--apart", action="store_true", help="Place pairs of vessels two voxels apart.")
+    parser.add_argument("--angiogram", action="store_true", help="Time a whole angiogram, with no start.")
     parser.add_argument("--speed", type=int, nargs="*", metavar="LENGTH", help="Time trees this long, in 256³ voxels.")
     options = parser.parse_args()
     model = load_model(3, options.bundle)
-    if options.speed is None:
+    if options.apart:
+        apart(options, model)
+    elif options.angiogram:
+        angiogram(options, model)
+    elif options.speed is None:
         accuracy(options, model)
     else:
         for length in options.speed or (700, 2000):

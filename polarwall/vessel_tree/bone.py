@@ -16,7 +16,7 @@ ENCLOSED_SHARE = 0.55  # Of all directions. Beside a flat bone, under half meet 
 
 
 def without_bone(voxels: Array, bone: Array) -> Array:
-    """Bone becomes soft tissue, and air fat. The thin bright rim that bone leaves goes too, but a vessel there stays."""
+    """Bone becomes soft tissue, and air fat. The bright rim that bone leaves goes too, but a vessel there stays."""
     soft = np.maximum(voxels, FAT_HU, dtype=np.float32)
     soft[bone] = SOFT_TISSUE_HU
     rim = ndimage.maximum_filter(bone, 2 * RIM_VOXELS + 1)

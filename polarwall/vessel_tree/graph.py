@@ -20,6 +20,7 @@ from polarwall.vessel_tree.tracker import BESIDE_PIXELS, STEP_PIXELS, STEP_SHARE
 SHORTEST_LOOP = 7  # Links. A shorter one joins two tracks of the same vessel.
 BRIDGE_RIDGE = 0.15
 TWIG_PIXELS, TWIG_RADII = 5.0, 1.5  # A shorter end than this, and this many of its parent's radii, is a twig.
+TRUNK_PIXELS = 7.0  # The end of a wider vessel reaches as much further as it is wider.
 
 
 def run_along(graph: nx.Graph, node: int, onward: int) -> list[int]:
@@ -50,7 +51,9 @@ class Tracks:
             if not tracks._are_near(first, second):
                 tracks.graph.add_edge(first, second)
         stepped = {node for step in tracker.steps for node in step}
-        tracks.graph.remove_nodes_from(set(tracks.ends()) - stepped)  # Seeds that only met the track they lay on.
+        for end in set(tracks.ends()) - stepped:  # A seed that only met the track beside it is no branch.
+            if any(tracks.graph.degree[other] > 2 for other in tracks.graph[end]):
+                tracks.graph.remove_node(end)
         return tracks
 
     def length(self, path: list[int] | tuple[int, ...]) -> float:
@@ -106,9 +109,9 @@ class Tracks:
     def _twigs(self) -> Iterator[list[int]]:
         for end in self.ends():
             path = self.run(end, *self.graph[end])
+            reach = self.length(path) + max(self.radii[end] - TRUNK_PIXELS, 0)
             radius = self.radii[path[-1]]
-            longest = TWIG_PIXELS + min(TWIG_RADII * radius, radius + TWIG_PIXELS)
-            if self.graph.degree[path[-1]] > 2 and self.length(path) < longest:
+            if self.graph.degree[path[-1]] > 2 and reach < TWIG_PIXELS + min(TWIG_RADII * radius, radius + TWIG_PIXELS):
                 yield path
 
     def _are_near(self, first: int, second: int) -> bool:

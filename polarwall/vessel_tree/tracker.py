@@ -58,7 +58,10 @@ class Tracker:
             while len(tips.nodes):
                 tips = self._advanced(tips)
             crests = self._on_top(self._unclaimed(self.field.new_crests()))
-            waiting = self._unclaimed(np.concatenate([self._waiting, crests[self._wide_enough(crests)]]))
+            crests = np.unique(crests[self._wide_enough(crests)], axis=0)
+            if crests.shape[1] == 3:  # Or a sheet's crests would be tried one by one.
+                crests = crests[on_tubes(self.field, *centred(self.field, crests))]
+            waiting = self._unclaimed(np.concatenate([self._waiting, crests]))
             chosen = self._spread(waiting, np.arange(len(waiting)) if everywhere else self._next_to(waiting, beside))
             seeds, self._waiting = waiting[chosen], np.delete(waiting, chosen, axis=0)
             if not len(chosen):

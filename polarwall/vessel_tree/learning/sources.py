@@ -21,7 +21,9 @@ TRUNK_RADII = (10.0, 30.0)
 SECOND_TREE_SHARE = 0.3  # It may touch the first, or pass through it.
 
 
-def examples_from(folders: str | Sequence[str], dims: int, pattern: str, simulated: int, copies: int = 0) -> list[Example]:
+def examples_from(
+    folders: str | Sequence[str], dims: int, pattern: str, simulated: int, copies: int = 0
+) -> list[Example]:
     if simulated and dims == 2:
         raise InputError("Only volumes can be simulated. Leave out --simulated.")
     labelled = labelled_examples(folders, dims, pattern, copies) if folders or not simulated else []
