@@ -60,7 +60,7 @@ def scan_to_measurements(kind, study, release):
 
 
 def batches(studies, count, scratch, release):
-    few = max(1, count // 10)
+    few = max(2, count // 10)  # One study would start only one worker.
     for size in (few, count):
         paths = (studies[index % len(studies)] / "dicom" for index in range(size))
         (scratch / f"{size}.csv").write_text("\n".join(["path", *map(str, paths)]))
@@ -101,7 +101,7 @@ def main(options, scratch):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--release", type=lambda text: Path(text).resolve(), help="The other version's folder.")
-    parser.add_argument("--studies", type=int, default=2, help="Of each protocol.")
+    parser.add_argument("--studies", type=int, default=1, help="Of each protocol. The second `merge` is axial.")
     parser.add_argument("--cohort", type=int, default=20, help="The studies in a batch.")
     parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=PROTOCOLS)
     parser.add_argument("--seed", type=int, default=2027)
