@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from polarwall.core.artery import Artery, Reason, Side
+from polarwall.core.artery import Artery, Reason, Section, Side
 from polarwall.core.errors import InputError
-from polarwall.core.geometry import Array
+from polarwall.core.geometry import Array, unit
 from polarwall.core.resampling import sample_at
 from polarwall.core.scan import Scan
 
@@ -18,9 +18,13 @@ DARKEST, BRIGHTEST = 0.001, 0.999  # Quantiles.
 OFFSET_FROM = 0.2  # The darkest voxels of a magnitude image are darker than this share of its mean, even without air.
 STRAY_NEGATIVES = 0.02  # A smaller share is what interpolation leaves, and says nothing of the black level.
 FILL_ABOVE = 1.5  # A fill this many times as bright as the brightest tissue would be taken for signal.
+BLURRED_RIM = 0.05  # Of the field of view, at most.
 FEWEST_VALUES = 24  # polarwall's own label maps have at most 21.
 CLIPPED_WITHIN = 0.002  # Of the scan's range: half a step of 8 bits.
 MOST_CLIPPED = 0.2  # With more of a simulated wall clipped, its thickness was often wrong by a tenth or more.
+MOST_CLIPPED_AROUND = 2 / 3  # A white wall in white muscle is taken for fat, and the contours shrink inside it.
+AROUND_MM = (1, 2, 3, 4, 5)
+RAY_STEP = 4
 
 
 def with_black_at_zero(voxels: Array) -> Array:
@@ -35,7 +39,7 @@ def with_black_at_zero(voxels: Array) -> Array:
         imaged = imaged[imaged >= 0]
     darkest, brightest = np.quantile(imaged, [DARKEST, BRIGHTEST])
     black = 0 if 0 <= darkest <= OFFSET_FROM * imaged.mean() else darkest
-    fill_is_bright = fill - black > FILL_ABOVE * (brightest - black)
+    fill_is_bright = fill - black > FILL_ABOVE * (brightest - black) and not _is_saturation(voxels, fill)
     if black == 0 and not fill_is_bright and (voxels.dtype.kind == "u" or voxels.min() >= 0):
         return voxels
     shifted = np.subtract(voxels, black, dtype=np.float32)
@@ -52,32 +56,53 @@ def check_is_no_label_map(voxels: Array) -> None:
 
 
 def check_clipping(scan: Scan, arteries: Sequence[Artery] = ()) -> None:
-    """Refuse a prepared scan whose walls are clipped. Clipped fat or skin does no harm.
+    """Refuse a prepared scan whose walls are clipped. Clipped fat, skin or nodes do no harm.
 
     With no arteries, it judges the whole scan, since clipping may be why none was found.
     """
     highest = float(scan.voxels.max())
     white, black = (1 - CLIPPED_WITHIN) * highest, CLIPPED_WITHIN * highest
-    walls = {f"the {side} wall": sample_at(scan, points_mm) for side, points_mm in _wall_middles(arteries).items()}
     if not arteries:
         sample = _sample(scan.voxels)
-        walls = {"its tissue": sample[sample > black]} if sample.min() < highest else {}
-    for name, values in walls.items():
-        if values.size and (share := np.mean((values >= white) | (values <= black))) > MOST_CLIPPED:
-            raise InputError(
-                f"This scan is clipped: {share:.0%} of {name} is pure white or black, so the wall cannot be measured. "
-                "Export the scanner's original values, without a window or a conversion to 8 bits."
-            )
+        if sample.min() < highest and (tissue := sample[sample > black]).size:
+            _check_share(tissue >= white, MOST_CLIPPED, "its tissue", "and no artery was found")
+    for side, sections in _sure_sections(arteries).items():
+        wall = sample_at(scan, np.concatenate([(each.lumen_mm + each.outer_mm) / 2 for each in sections]))
+        _check_share((wall >= white) | (wall <= black), MOST_CLIPPED, f"the {side} wall", "so it cannot be measured")
+        around = sample_at(scan, np.concatenate([_surroundings_mm(each) for each in sections]))
+        _check_share(around >= white, MOST_CLIPPED_AROUND, f"what surrounds the {side} wall", "which hides its edge")
 
 
-def _wall_middles(arteries: Sequence[Artery]) -> dict[Side, Array]:
-    """Of the sections that are surely on an artery. A stray one beside a black band says nothing of the scan."""
-    middles: dict[Side, list[Array]] = defaultdict(list)
+def _check_share(is_clipped: Array, most: float, what: str, consequence: str) -> None:
+    if (share := is_clipped.mean()) > most:
+        raise InputError(
+            f"This scan is clipped: {share:.0%} of {what} is pure white or black, {consequence}. "
+            "Export the scanner's original values, without a window or a conversion to 8 bits."
+        )
+
+
+def _sure_sections(arteries: Sequence[Artery]) -> dict[Side, list[Section]]:
+    """Those that are surely on an artery. A stray one beside a black band says nothing of the scan."""
+    sections = defaultdict(list)
     for artery in arteries:
         for section in artery.sections:
             if {Reason.DOUBTFUL, Reason.INTERPOLATED}.isdisjoint(section.reasons):
-                middles[artery.side].append((section.lumen_mm + section.outer_mm) / 2)
-    return {side: np.concatenate(contours) for side, contours in middles.items()}
+                sections[artery.side].append(section)
+    return sections
+
+
+def _surroundings_mm(section: Section) -> Array:
+    """[point, 3], on rings outside the wall."""
+    outer_mm = section.outer_mm[::RAY_STEP]
+    outward = unit(outer_mm - section.centre_mm)
+    return np.concatenate([outer_mm + distance_mm * outward for distance_mm in AROUND_MM])
+
+
+def _is_saturation(voxels: Array, value: float) -> bool:
+    """Tissue rises smoothly to the white of a window. Only a blurred rim comes near the value of a fill."""
+    sample = _sample(voxels)
+    others = sample[sample != value].astype(float)
+    return bool(np.mean(value - others < (value - others.min()) / 3) > BLURRED_RIM)
 
 
 def _sample(voxels: Array) -> Array:

@@ -68,6 +68,33 @@ def test_8_bits_are_refused_only_if_the_wall_is_clipped(tmp_path):
         thickness_mm(in_8_bits(0, 700), tmp_path)
 
 
+def figure(white, slices):
+    """A crop of 16 mm in 8 bits, with a saturated node that touches the wall and runs out of the picture."""
+    voxels = np.where(np.hypot(ROWS - 65, COLUMNS - 77) < 8, 255, in_8_bits(0, white)).astype(np.uint8)
+    corner = (2 - slices // 2, 45, 37)
+    crop = voxels[corner[0] : corner[0] + slices, 45:85, 37:77]
+    return Scan(crop, SCAN.grid.part(corner, crop.shape, (1, 1, 1)).affine)
+
+
+@pytest.mark.parametrize("slices", [1, 3])
+def test_a_crop_from_a_figure_is_measured_in_spite_of_its_highlights(tmp_path, slices):
+    (section,) = sections_of(analyze(figure(1100, slices), write_centres(tmp_path / "centres.csv", [MIDDLE])))
+    assert measure(section).lumen_area_mm2 == pytest.approx(np.pi * 3**2, rel=0.15)
+
+
+def test_white_tissue_is_not_taken_for_a_fill_and_made_black(tmp_path):
+    scan = figure(300, slices=1)
+    assert (prepare(scan).voxels[scan.voxels == 255] > 200).all()
+    with pytest.raises(InputError, match="clipped"):
+        analyze(scan, write_centres(tmp_path / "centres.csv", [MIDDLE]))
+
+
+def test_a_wall_is_refused_if_all_around_it_is_white(tmp_path):
+    beyond_wall = np.hypot(ROWS - 65, COLUMNS - 57) > 12
+    with pytest.raises(InputError, match="of what surrounds the left wall is pure white"):
+        thickness_mm(np.where(beyond_wall, 255, in_8_bits(0, 1500)).astype(np.uint8), tmp_path)
+
+
 def test_clipping_is_named_where_it_hides_the_arteries():
     noise = np.random.default_rng(0).normal(230, 60, SCAN.voxels.shape).clip(0, 255).astype(np.uint8)
     with pytest.raises(InputError, match="clipped"):
