@@ -16,6 +16,7 @@ from polarwall.measurement.runs import lengths_of, values_of
 from polarwall.measurement.stenosis import NARROWING_ENDS_MM
 
 JOINED_WITHIN_MM = 2.5  # Marked sections with no more than this between them are one stretch.
+GUESSES = {Reason.INTERPOLATED, Reason.DOUBTFUL, Reason.GREY}
 
 
 class KeyNumber(StrEnum):
@@ -67,9 +68,9 @@ def _shares_at_stake(
     is_marked = np.array([each in marked for each in line])
 
     def values_and_errors(name: str) -> tuple[Array, Array]:
-        """A section that was not seen, or may be another vessel's, may be wrong by all of its value."""
+        """A guess may be wrong by all of its value."""
         values, errors = values_of(line, name), np.zeros(len(line))
-        is_guess = [not {Reason.INTERPOLATED, Reason.DOUBTFUL}.isdisjoint(each.reasons) for each in marked]
+        is_guess = [not GUESSES.isdisjoint(each.reasons) for each in marked]
         errors[is_marked] = np.where(
             is_guess, values[is_marked], [mean_interval([s], name, calibration) for s in marked]
         )

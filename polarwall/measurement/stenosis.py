@@ -8,7 +8,7 @@ from math import hypot, inf
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from polarwall.core.artery import Artery, End, Name, Section, Side
+from polarwall.core.artery import Artery, End, Name, Reason, Section, Side
 from polarwall.core.geometry import Array
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.coverage import counted, extent_mm, gaps_in, without_bad_ends
@@ -35,6 +35,7 @@ class MissingReason(StrEnum):
     COLLAPSED = "internal carotid beyond the bulb has collapsed"
     OCCLUDED = "the internal carotid is occluded"
     GAP = "part of the artery was not seen"
+    GREY = "a lumen that is not black may hide plaque"
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ def stenosis_along(
     from_mm = max(min(NARROWING_STARTS_MM, extent_mm(among)[0]), -within_mm)
     if any(gap.overlap_mm(from_mm, min(NARROWING_ENDS_MM, within_mm)) for gap in gaps_in(line)):
         return _bound(percent - interval, reference, MissingReason.GAP)
+    if any(each.needs_review and Reason.GREY in each.reasons for each in wanted):
+        return _bound(percent - interval, reference, MissingReason.GREY)
     if reference.kind == ReferenceKind.NARROWEST_NORMAL:
         return _bound(percent - interval, reference, MissingReason.NO_REFERENCE)
     return Stenosis(percent, interval, None, throat[0].position_mm, reference.kind, reference.diameter_mm)

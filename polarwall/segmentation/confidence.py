@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.core.artery import Reason, Scores, Section, State
+from polarwall.core.artery import Name, Reason, Scores, Section, State
 from polarwall.core.centreline import SURE_SCORE, Centreline
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
@@ -19,6 +19,8 @@ NEARBY_MM = 3.5  # The standard deviation of their weights.
 OWN_SHARE = 1 / 3  # Errors run on along an artery, so a section's neighbours say more of its error than it does.
 LONE_WEIGHT = 0.1  # With less than this of neighbours, a section is taken to be as irregular as it is in doubt.
 INSIDE_LUMEN = np.array([0.25, 0.45, 0.65])  # Shares of the lumen's radius at which the blur of the wall is slight.
+GREY_SHARE = 0.35  # Of the way from the artery's blood to its wall. A brighter lumen may hide plaque.
+BULB_MM = 20.0  # On either side of the bifurcation, where stenoses lie.
 HIGHEST_QUALITY = 100.0  # For an image without noise.
 
 
@@ -36,16 +38,20 @@ def flag_sections(
 ) -> list[Section]:
     """The sections of one centreline, with their scores, intervals and reasons for review."""
     calibration = networks.weights.calibration
-    scores = _scores(seen, _Neighbours.at(np.array([section.position_mm for section in sections])))
+    positions_mm, signal = np.array([section.position_mm for section in sections]), _signal(seen)
+    scores = _scores(seen.rays, signal, _Neighbours.at(positions_mm))
     sections = [
         calibrated(replace(section, scores=own), calibration) for section, own in zip(sections, scores, strict=True)
     ]
     threshold = calibration.review_above if settings.review_above is None else settings.review_above
     unseen = np.isin(seen.line.states, [State.BRIDGED, State.CLOSED])
+    in_bulb = (np.abs(positions_mm) < BULB_MM) & np.isin(seen.line.names, [Name.CCA, Name.ICA])
+    in_bulb &= seen.line.apex_mm is not None
     marks: dict[Reason, Array] = {
         Reason.UNCERTAIN: np.array([section.scores.uncertainty > threshold for section in sections]),
         Reason.INTERPOLATED: unseen,
         Reason.DOUBTFUL: ~unseen & (seen.line.scores < SURE_SCORE),
+        Reason.GREY: ~unseen & in_bulb & signal.is_grey,
         Reason.CUT: np.any(~scan.grid.contains([section.outer_mm for section in sections]), axis=1),
         Reason.COARSE: np.full(len(sections), not scan.wall_is_measurable),
     }
@@ -79,13 +85,12 @@ class _Neighbours:
         return OWN_SHARE * values + (1 - OWN_SHARE) * self.mean(values, own_weight=1)
 
 
-def _scores(seen: SectionEvidence, nearby: _Neighbours) -> list[Scores]:
-    rays = seen.rays
+def _scores(rays: Rays, signal: "_Signal", nearby: _Neighbours) -> list[Scores]:
     sd_mm = nearby.blend(rays.sd_mm.mean(axis=-1))
     doubt = _share_of_wall(np.sqrt(2 / np.pi) * rays.sd_mm, rays)
     departure = _share_of_wall(np.abs(rays.radii_mm - nearby.mean(rays.radii_mm, own_weight=1e-6)), rays)
     company = nearby.weights.sum(axis=1)
-    contrast, noise = (nearby.blend(each) for each in _contrast_and_noise(seen))
+    contrast, noise = nearby.blend(signal.wall - signal.lumen), nearby.blend(signal.lumen_sd)
     columns = {
         "lumen_consistency": rays.consistency[:, 0],
         "wall_consistency": rays.consistency[:, 1],
@@ -104,10 +109,23 @@ def _share_of_wall(shifts_mm: Array, rays: Rays) -> Array:
     return np.minimum((shifts_mm * rays.radii_mm).sum(axis=(1, 2)) / (outer - lumen), 1)
 
 
-def _contrast_and_noise(seen: SectionEvidence) -> tuple[Array, Array]:
-    """The signal in the middle of the wall less the lumen's, and the standard deviation of the lumen's."""
+@dataclass(frozen=True, eq=False)
+class _Signal:
+    """[section] each."""
+
+    wall: Array  # In its middle.
+    lumen: Array
+    lumen_sd: Array
+
+    @property
+    def is_grey(self) -> Array:
+        blood = np.quantile(self.lumen, 0.25)
+        return self.lumen - blood > GREY_SHARE * (np.median(self.wall) - blood)
+
+
+def _signal(seen: SectionEvidence) -> _Signal:
     radii = seen.rays.radii_mm
     rings_mm = np.concatenate([radii.mean(axis=1, keepdims=True), radii[:, :1] * INSIDE_LUMEN[:, None]], axis=1)
     signal = signal_on_rings(seen.patches, seen.rays.origins_mm, rings_mm)
     wall, lumen = signal[:, 0], signal[:, 1:]
-    return wall.mean(axis=1) - lumen.mean(axis=(1, 2)), lumen.std(axis=(1, 2))
+    return _Signal(wall.mean(axis=1), lumen.mean(axis=(1, 2)), lumen.std(axis=(1, 2)))

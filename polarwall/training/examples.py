@@ -21,7 +21,7 @@ from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_centres_mm, true_contours, true_radii_mm
 from polarwall.simulation.tube import LEVELS_MM, Tube
-from polarwall.training.subjects import draw_protocol, draw_subject
+from polarwall.training.subjects import draw_protocol, draw_subject, plain
 
 SLAB_SLICES = 8
 SLAB_SHAPE = (SLAB_SLICES, 160, 224)
@@ -34,7 +34,8 @@ SECTIONS_A_NECK = 14
 STRETCH_SLICES = 10
 STRETCH_MM = 23
 STEEP_SHARE = 0.2  # Of stacks: those whose slices lie askew, so that their thickness smears the wall.
-STEEP_TILT = 0.8
+STEEP_TILT = 0.9
+PLAIN_SHARE = 0.12
 ABSENT = -1
 # Two more of a slab's names and kinds, for a site's labels. A lumen that is labelled has a name above ABSENT.
 UNKNOWN = ABSENT - 1
@@ -141,6 +142,7 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 def sections(u: RandomSource) -> Array:
     """A few sections of one stretch of artery, as analysis would cut them."""
     neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.8)
+    neck = plain(u, neck) if u.coin(PLAIN_SHARE) else neck
     carotid, external = neck.carotids[u.count(0, 1)], u.coin(0.17)
     axes = draw_axes(u, STEEP_TILT) if scanner.excites_slices and u.coin(STEEP_SHARE) else draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)

@@ -67,6 +67,13 @@ def draw_subject(
     return neck, scanner, spacing
 
 
+def plain(u: RandomSource, neck: Neck) -> Neck:
+    """Even walls in one even tissue, as in a phantom. Without these, a network reads clear walls by its priors."""
+    evenly = {"halo": None, "faint": None, "fading": None, "dark_band": None, "stream": None, "eddy": None}
+    walls = tuple(replace(wall, grain_strength=u(0, 0.1), distal=1.0, **evenly) for wall in neck.walls)
+    return replace(neck, layers=(), branches=(), ground=u(0.15, 0.7), walls=walls)
+
+
 @lru_cache
 def _backgrounds(folder: str | None) -> list[Scan]:
     return [as_background(read(path)) for path in sorted(Path(folder).glob("*.nii*"))] if folder else []

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from necks import straight_tube
 from rings import ellipse, forked, ring, section, summaries
 
+from polarwall import analyze
 from polarwall.core.artery import Artery, Name, Reason, Side, Verdict
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.reference import ReferenceKind
@@ -161,3 +163,18 @@ def test_an_artery_that_is_lost_before_the_scan_ends_is_not_its_own_reference():
 def test_positions_that_are_not_from_the_bifurcation_give_no_stenosis():
     (summary,) = summaries([Artery(Side.LEFT, Name.ICA, tuple(carotid(np.arange(60.0))))])
     assert (summary.stenosis_percent, summary.stenosis_blank_reason) == (None, MissingReason.NO_BIFURCATION)
+
+
+def test_a_stenosis_in_a_plaque_that_looks_like_slow_flow_is_never_understated(tmp_path):
+    """Three slices hold a lumen 1 mm wide, in plaque that is half as bright as the wall."""
+    (scan, middle, _), (tight, _, _) = (
+        straight_tube((2, 0.4, 0.4), lumen_mm=lumen, wall_mm=4.3 - lumen, length_mm=64) for lumen in (3, 0.5)
+    )
+    heights = np.arange(-31, 32, 2)
+    voxels = np.where((np.abs(heights - 7) < 3)[:, None, None], (scan.voxels + tight.voxels) / 2, scan.voxels)
+    rows = (f"left,{'ICA' if z > 0 else 'CCA'},{middle[0]},{middle[1]},{middle[2] + z}\n" for z in heights)
+    (tmp_path / "centres.csv").write_text("".join(["side,artery,x_mm,y_mm,z_mm\n", *rows]))
+    analysis = analyze(replace(scan, voxels=voxels), tmp_path / "centres.csv")
+    common, internal = map(analysis.summary, analysis.arteries)
+    assert internal.stenosis_blank_reason == MissingReason.GREY or internal.stenosis_percent > 100 * 5 / 6 - 15
+    assert common.stenosis_percent < 5
