@@ -1,8 +1,13 @@
-"""Headless Chromium, and a running `polarwall review`."""
+"""A headless browser, and a running `polarwall review`.
 
+TEST_BROWSER=firefox takes Firefox in place of Chromium. TEST_DELAY_MS=600 holds back each answer, as a slow link does.
+"""
+
+import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -12,6 +17,8 @@ from runs import ROOT, require
 LAPTOP = {"width": 1366, "height": 768}
 TABLET = {"width": 1024, "height": 768}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
+IN_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
+DELAY_S = int(os.environ.get("TEST_DELAY_MS", 0)) / 1000
 
 
 def chromium():
@@ -21,7 +28,11 @@ def chromium():
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        if IN_FIREFOX:  # This channel drives an ordinary Firefox, by WebDriver BiDi.
+            options = {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}
+            yield playwright.firefox.launch(executable_path=program("firefox-esr"), **options)
+        else:
+            yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
 
 
 @contextmanager
@@ -85,7 +96,12 @@ def served(app):
     """The address of a review's application, on a free port of this machine and in this process."""
     from werkzeug.serving import make_server
 
-    server = make_server("127.0.0.1", 0, app, threaded=True)
+    def delayed(environ, start_response):
+        answer = app(environ, start_response)
+        time.sleep(DELAY_S)
+        return answer
+
+    server = make_server("127.0.0.1", 0, delayed, threaded=True)
     threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
     try:
         yield f"http://127.0.0.1:{server.port}/"

@@ -87,7 +87,9 @@ def reading(browser, scan, out, name="A Reader", **device):
     app.after_request(lambda response: (request.method == "GET" or link.wait(30)) and response)
     link.set()
     with served(app) as address, opened(browser, f"{address}?token={TOKEN}", ["422", "428"], **device) as page:
-        yield Reader(page, session, link)
+        reader = Reader(page, session, link)
+        reader.press("End", "n")  # From the doubtful left carotid, where the page opens, to the marked ICA section.
+        yield reader
 
 
 @pytest.fixture
