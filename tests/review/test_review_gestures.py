@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from browsing import chromium, on_screen, opened, served
+from browsing import IN_FIREFOX, chromium, on_screen, opened, served
 from pydicom import dcmread
 from runs import require, results_in
 from studies import LUMEN_MM, OUTER_MM, classic, neck_scan, store
@@ -174,6 +174,7 @@ def test_a_refused_edit_says_what_else_was_not_saved(reader):
     assert not reader.session.edits
 
 
+@pytest.mark.skipif(IN_FIREFOX, reason="Its driver sends a double click as two single ones")
 def test_a_double_click_rejects_one_section_and_a_drag_does_not_bring_it_back(reader):
     reader.press("Home")
     reader.page.dblclick("#reject")
