@@ -91,7 +91,7 @@ def _changes(cohort: Cohort, studies: Path) -> Rows:
 
 def _endpoints(cohort: Cohort, studies: Path) -> Rows:
     for interval, found in cohort.changes:
-        blank = [{"side": side, "window_is_covered": False} for side in Side]
+        blank: list[Row] = [{"side": side, "window_is_covered": False} for side in Side]
         for row in blank if isinstance(found, Failure) else found.endpoints:
             yield interval.follow_up.study, row | _pair(interval, found, row.get("side"))
 
