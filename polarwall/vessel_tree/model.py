@@ -18,7 +18,7 @@ NAMES = {2: "fundus", 3: "volume"}
 class Model:
     network: Network
     tiles: Tiles
-    threshold: float  # The probability that gave the best Dice on its training images.
+    threshold: float  # The least probability of a vessel, as chosen on its training images.
     trained_on: str
     sha256: str
 

@@ -8,6 +8,7 @@ are in pixels at the network's scale.
 from io import BytesIO
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 from scipy import ndimage
 
@@ -48,7 +49,7 @@ def _clouds(shape: tuple[int, ...], grain: float, generator: Generator) -> Array
     return resized(coarse, shape, Image.Resampling.BICUBIC)
 
 
-def _by_colour(values: Array) -> Array:
+def _by_colour(values: ArrayLike) -> Array:
     return np.asarray(values, np.float32)[:, None, None]
 
 

@@ -19,6 +19,7 @@ from polarwall.vessel_tree.model import model_path
 
 LEVELS = 100  # Thresholds are tried in steps of one over this.
 MOST_EXAMPLES = 40
+DICE_SLACK = {2: 0.003, 3: 0.0}  # By dimensions. A network is less sure of an unseen camera's vessels than of these.
 
 
 def export(
@@ -41,7 +42,7 @@ def export(
 
 @torch.inference_mode()
 def best_threshold(network: Tracer, examples: list[Example], tiles: Tiles) -> float:
-    """By the Dice of all the examples together."""
+    """By the Dice of all the examples together: the lowest that is nearly the best."""
     run = in_batches(lambda patches: network(torch.from_numpy(patches)).numpy(), 1)
     counts: Array = np.zeros((2, LEVELS))  # Of background and of vessel, at each probability.
     for example in examples:
@@ -53,4 +54,5 @@ def best_threshold(network: Tracer, examples: list[Example], tiles: Tiles) -> fl
         )
         counts += np.bincount(levels[weight > 0.5], minlength=2 * LEVELS).reshape(2, LEVELS)
     false, true = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
-    return max(int((true / (true + false + true[0] + 1)).argmax()), 1) / LEVELS
+    dice = 2 * true / (true + false + true[0] + 1)
+    return max(int((dice >= dice.max() - DICE_SLACK[network.dims]).argmax()), 1) / LEVELS
