@@ -11,7 +11,8 @@ from polarwall.core.geometry import Array, arc_length_mm
 from polarwall.vessel_tree.graph import Tracks
 
 SHORTEST_TREE_PIXELS = 16.0
-WEAKEST_TREE = 0.5  # The least confidence in a volume, where other tissue leaves faint ridges.
+WEAKEST_TREE = 0.5  # The least confidence: other tissue leaves faint ridges.
+LONG_TREE_PIXELS = {2: 150.0, 3: np.inf}  # A longer one stays all the same: in a hazy photograph, all are faint.
 ROOT_PIXELS = 5.0  # How far beyond its radius a root may lie from the start.
 ROOT_NODES = 6  # Over which the radius of an end is taken.
 
@@ -94,9 +95,12 @@ def rooted(tracks: Tracks, start: Array | None) -> Forest:
     graph = tracks.graph
     if start is not None:
         return _grown(tracks, _root_at(tracks, start))
-    least = WEAKEST_TREE if tracks.points.shape[1] == 3 else 0
-    sure = (nodes for nodes in nx.connected_components(graph) if tracks.ridge[[*nodes]].mean() >= least)
-    trees = [(_length(tracks, nodes), nodes) for nodes in sure]
+    trees = [
+        (length, nodes)
+        for nodes in nx.connected_components(graph)
+        if (length := _length(tracks, nodes)) > LONG_TREE_PIXELS[tracks.points.shape[1]]
+        or tracks.ridge[[*nodes]].mean() >= WEAKEST_TREE
+    ]
     ends = {end: float(np.median(tracks.radii[tracks.run(end, *graph[end])[:ROOT_NODES]])) for end in tracks.ends()}
     long = (nodes for length, nodes in sorted(trees, key=lambda tree: -tree[0]) if length >= SHORTEST_TREE_PIXELS)
     return _grown(tracks, [max(filter(ends.__contains__, nodes), key=ends.__getitem__) for nodes in long])
