@@ -15,6 +15,7 @@ from polarwall.segmentation.confidence import SectionEvidence, flag_sections
 from polarwall.segmentation.patches import patches_along
 from polarwall.segmentation.planes import SECTIONS_APART_MM, Planes, planes_along, tangents_along
 from polarwall.segmentation.rays import Rays, cast_rays
+from polarwall.segmentation.smoothing import smooth_along
 from polarwall.settings import Plane, Settings
 
 LONGEST_SECTION_MM = 3.0  # In a 3D scan. Between centres further apart, the artery is not covered.
@@ -26,7 +27,7 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     patches = patches_along(scan, planes, sampler=networks.sampler)
     rays = cast_rays(patches, networks)
     in_stack = scan.slice_axis is not None
-    centres, contours = _in_patient(rays, planes)
+    centres, contours = _in_patient(rays, planes, smooth=not in_stack)
 
     path = centres if in_stack else planes.centres_mm
     directions = tangents_along(centres, scan) if in_stack and settings.plane == Plane.NORMAL else planes.normals
@@ -50,9 +51,11 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     return [Artery(line.side, name, tuple(each for _, each in run), forks, line.start, line.end) for name, run in runs]
 
 
-def _in_patient(rays: Rays, planes: Planes) -> tuple[Array, Array]:
+def _in_patient(rays: Rays, planes: Planes, smooth: bool) -> tuple[Array, Array]:
     """The middle of each lumen [section, 3], and the contours [section, boundary, ray, 3]."""
     flat = rays.origins_mm[:, None, None] + rays.radii_mm[..., None] * ray_directions(RAYS)
+    if smooth:
+        flat = smooth_along(flat, rays.sd_mm, arc_length_mm(planes.centres_mm))
     middles = planes.centres_mm + np.einsum("si,six->sx", centroid_mm(flat[:, 0]), planes.axes)
     return middles, planes.centres_mm[:, None, None] + flat @ planes.axes[:, None]
 

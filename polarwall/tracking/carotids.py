@@ -21,7 +21,7 @@ from polarwall.tracking.trees import grow_trees, tree_features
 def track(candidates: Candidates, scan: Scan, networks: Networks) -> list[Centreline]:
     """`scan` is prepared. In a stack, each line has a point in each slice."""
     if scan.source.is_converted:
-        check_facing(candidates.detections)
+        check_facing(candidates, networks.detector)
     if not len(candidates.lumens):
         return []
     evidence, lumens, links = networks.evidence, candidates.lumens, link(candidates.lumens, networks)

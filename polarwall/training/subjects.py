@@ -69,9 +69,9 @@ def draw_subject(
 
 def plain(u: RandomSource, neck: Neck) -> Neck:
     """Even walls in one even tissue, as in a phantom. Without these, a network reads clear walls by its priors."""
-    evenly = {"halo": None, "faint": None, "fading": None, "dark_band": None, "stream": None, "eddy": None}
-    walls = tuple(replace(wall, grain_strength=u(0, 0.1), distal=1.0, **evenly) for wall in neck.walls)
-    return replace(neck, layers=(), branches=(), ground=u(0.15, 0.7), walls=walls)
+    walls = (replace(wall, halo=None, faint=None, fading=None, dark_band=None) for wall in neck.walls)
+    even = (replace(wall, grain_strength=u(0, 0.1), distal=1.0, stream=None, eddy=None) for wall in walls)
+    return replace(neck, layers=(), branches=(), ground=u(0.15, 0.7), walls=tuple(even))
 
 
 @lru_cache

@@ -15,6 +15,7 @@ from polarwall.outputs.saved import read_results
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_clinical_scanner
 from polarwall.simulation.random_source import RandomSource
+from polarwall.simulation.study import simulate
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +98,14 @@ def test_empty_slices_lie_outside_the_scan(whole):
 def test_a_volume_whose_affine_contradicts_its_anatomy_is_refused(whole, tmp_path, signs):
     with pytest.raises(InputError, match="orientation"):
         analyze(saved_as_nifti(whole[0], signs, tmp_path / "neck.nii"))
+
+
+def test_half_a_neck_is_refused_only_if_it_faces_backwards(tmp_path):
+    study = simulate("2d", 101, 9)
+    (side,) = {artery.side for artery in study.truth}
+    assert {each.side for each in analyze(saved_as_nifti(study.scan, (1, 1, 1), tmp_path / "a.nii")).arteries} == {side}
+    with pytest.raises(InputError, match="orientation"):
+        analyze(saved_as_nifti(study.scan, (-1, -1, 1), tmp_path / "b.nii"))
 
 
 def test_a_volume_with_a_true_affine_is_not(whole, tmp_path):
