@@ -62,7 +62,7 @@ def _carry_stretch(fixed: Straightened, planes: Array, moving: Straightened, mot
     walls_mm = np.linalg.norm(edges[:, 1] - edges[:, 0], axis=-1)
     profiles = Profiles(before, after, known[..., len(ALONG_RAY_MM) // 2], walls_mm)
     small = profiles.fit(0 * outlined_mm)
-    large = profiles.fit(profiles.best_multiple(gaussian_filter1d(outlined_mm, 1.0, axis=0)))
+    large = profiles.fit(profiles.best_start(gaussian_filter1d(outlined_mm, 1.0, axis=0)))
     is_large = gaussian_filter1d(large.mismatch / small.mismatch, 1.0) < BETTER_SHARE
     fits = [large if each else small for each in is_large]
     seen = np.flatnonzero(profiles.known.mean(axis=(1, 2)) > 0.5)

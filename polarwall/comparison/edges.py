@@ -17,6 +17,8 @@ EDGE_SD_MM = 0.3  # Of the weights across an edge.
 EDGE_MIDDLES_MM = np.array([0.0, -0.2])  # The outer weights lean into the wall, away from its neighbours' edges.
 ITERATIONS = 6
 MULTIPLES = np.geomspace(0.8, 8, 12)
+ALL_ROUND_STARTS_MM = np.outer([-1, 1], np.arange(0.6, 2.2, 0.3)).ravel()
+UNOUTLINED_PENALTY = 1.6
 SAMPLES_PER_NOISE = 6.0  # Samples lie closer together than an image resolves.
 LEAST_NOISE = 0.01  # Of the mean signal.
 CLARITY_POWER = 4  # An edge that noise half hides counts for a sixteenth.
@@ -64,11 +66,19 @@ class Profiles:
         of_means = covariance.reshape(-1, 2, RAYS, 2, RAYS).mean(axis=(2, 4))
         return EdgeMoves(moves_mm, np.sqrt(np.diagonal(of_means, axis1=1, axis2=2)), mismatch)
 
-    def best_multiple(self, moves_mm: Array) -> Array:
-        """Of each section's moves, the multiple that matches the images best. Outlines tend to understate a change."""
-        before, weights = _across(self.before, 0 * moves_mm), self._weights()
-        mismatches = [_mean((before - _across(self.after, each * moves_mm)) ** 2, weights) for each in MULTIPLES]
-        return (MULTIPLES[np.argmin(mismatches, axis=0), None, None] * moves_mm).clip(-REACH_MM, REACH_MM)
+    def best_start(self, outlined_mm: Array) -> Array:
+        """For each section, the multiple of the outlines' change that matches best, since they tend to understate one.
+
+        A wall that grew or shrank all round is tried too, but must match much better.
+        """
+        before, weights = _across(self.before, 0 * outlined_mm), self._weights()
+        all_round = np.broadcast_to([[0], [1]], outlined_mm.shape)
+        starts = np.array(
+            [*(each * outlined_mm for each in MULTIPLES), *(each * all_round for each in ALL_ROUND_STARTS_MM)]
+        )
+        mismatches = np.array([_mean((before - _across(self.after, start)) ** 2, weights) for start in starts])
+        mismatches[len(MULTIPLES) :] *= UNOUTLINED_PENALTY
+        return starts[mismatches.argmin(axis=0), np.arange(len(before))].clip(-REACH_MM, REACH_MM)
 
     def _weights(self) -> Array:
         """Each edge has its own half of the wall."""

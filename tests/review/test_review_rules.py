@@ -123,7 +123,7 @@ def test_a_stretch_that_an_earlier_version_counted_twice_must_be_mended_before_f
     common, internal, *others = session.before.arteries
     twice = replace(internal, sections=(replace(common.sections[-1], position_mm=0.1), *internal.sections))
     edit(session, Judge(((0, 0),), accept=True))
-    session.journal.add((common, twice, *others), (), session.edits[0])
+    session.journal.add((common, twice, *others), (), session.edits[0], session.journal.last.plaque)
     with pytest.raises(InputError, match="may not count twice"):
         session.finish(session.journal.last.revision)
     edit(session, Judge(((1, 0),), accept=False))
