@@ -19,7 +19,7 @@ NEARBY_MM = 3.5  # The standard deviation of their weights.
 OWN_SHARE = 1 / 3  # Errors run on along an artery, so a section's neighbours say more of its error than it does.
 LONE_WEIGHT = 0.1  # With less than this of neighbours, a section is taken to be as irregular as it is in doubt.
 INSIDE_LUMEN = np.array([0.25, 0.45, 0.65])  # Shares of the lumen's radius at which the blur of the wall is slight.
-GREY_SHARE = 0.35  # Of the way from the artery's blood to its wall. A brighter lumen may hide plaque.
+GREY_SHARE = 0.42  # Of the way from the artery's blood to its wall. A brighter lumen may hide plaque.
 BULB_MM = 20.0  # On either side of the bifurcation, where stenoses lie.
 HIGHEST_QUALITY = 100.0  # For an image without noise.
 
