@@ -48,9 +48,8 @@ class Pair:
     after: Cells
     shift_mm: float  # Added to the follow-up's positions.
     calibration: Calibration
-    carried: dict[Section, Section] = field(
-        default_factory=dict
-    )  # Sections of either visit, as they were at the other.
+    # Sections of either visit, as they were at the other.
+    carried: dict[Section, Section] = field(default_factory=dict)
 
     @cached_property
     def common(self) -> Array:

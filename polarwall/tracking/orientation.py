@@ -13,7 +13,7 @@ from polarwall.tracking.naming import upside_down_votes
 from polarwall.tracking.trees import Tree
 
 BACK_TO_FRONT = 0.35  # The detector's mean probability, on each side.
-CLEARLY_TIMES = 2.5
+CLEARLY_TIMES = 2.5  # For half a neck: that probability, over what it is once the scan is turned round.
 UPSIDE_DOWN_VOTES = 2.0  # Slices, on both sides together.
 REMEDY = "Convert the scan from its DICOM files again, or give those."
 
@@ -21,11 +21,11 @@ REMEDY = "Convert the scan from its DICOM files again, or give those."
 def check_facing(candidates: Candidates, detector: Network) -> None:
     """Half a neck says less than a whole one, so it must also look right once it is turned round."""
     detections, boxes = candidates.detections, candidates.detections.boxes
+    if not len(boxes):
+        return
     left = expit(detections.at(boxes)[:, Detection.LEFT]) > 0.5
     sides = [boxes[left], boxes[~left]]
     whole = min(map(len, sides)) > max(map(len, sides)) / 4
-    if not len(boxes):
-        return
     vote = min(detections.vote(Detection.BACK_TO_FRONT, side) for side in (sides if whole else [boxes]))
     if vote > BACK_TO_FRONT and (whole or vote > CLEARLY_TIMES * _vote_when_turned(candidates, detector)):
         raise InputError(
