@@ -43,7 +43,7 @@ class ComponentScore:
 
 def labelled_patches(case: Case, classifier: Classifier | None) -> Iterator[LabelledPatch]:
     """None unless the case has labels of components, and other series than the outlined one."""
-    labels = case.components and _read(case.components)
+    labels = _read(case.components) if isinstance(case.components, Path) else case.components
     arteries = [Artery(run.side, Name.CAROTID, run.sections) for run in case.runs if run.side]
     if not (labels and arteries):
         return
@@ -53,8 +53,16 @@ def labelled_patches(case: Case, classifier: Classifier | None) -> Iterator[Labe
         for section in artery.sections:
             patch, _ = composer.patch(artery.side, section)
             if patch.ratios and (masks := _masks(labels, section, patch.points_mm)):
-                within = {component: mask & patch.outer for component, mask in masks.items()}
-                yield LabelledPatch(patch, within, composer.composition(artery.side, section))
+                yield LabelledPatch(patch, _apart(masks, patch.outer), composer.composition(artery.side, section))
+
+
+def _apart(masks: dict[Component, Array], within: Array) -> dict[Component, Array]:
+    """Readers draw a core around its haemorrhage. A pixel goes to the first component that has it."""
+    apart = {}
+    for component in filter(masks.__contains__, Component):
+        apart[component] = masks[component] & within
+        within = within & ~masks[component]
+    return apart
 
 
 def score_components(cases: Sequence[Case], classifier: Classifier | None) -> dict[Component, ComponentScore]:
@@ -90,8 +98,8 @@ def _read(path: Path) -> Scan | list[Marking]:
         ]
 
 
-def _masks(labels: Scan | list[Marking], section: Section, points_mm: Array) -> dict[Component, Array]:
-    if isinstance(labels, list):
+def _masks(labels: Scan | Sequence[Marking], section: Section, points_mm: Array) -> dict[Component, Array]:
+    if not isinstance(labels, Scan):
         own = (each for each in labels if is_on(each, section))
         return {each.component: holds(section, region_of(section, *each.rings_mm), points_mm) for each in own}
     if not labels.grid.contains(section.centre_mm):

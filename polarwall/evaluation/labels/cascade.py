@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from polarwall.core.artery import Name, Section, Side
+from polarwall.core.components import Component, Marking
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Array, Grid
 from polarwall.evaluation.labels.case import Labelled, ScanInput
@@ -28,6 +29,12 @@ FOLDER = re.compile(r"CASCADE-([IE])CA([LR])", re.IGNORECASE)
 IMAGE_NAME = re.compile(r".*?(?:S(?P<series>\d+))?I(?P<image>\d+)(?:\.dcm)?", re.IGNORECASE)
 SIDES = {"L": Side.LEFT, "R": Side.RIGHT}
 BOUNDARIES = ("lumen", "outer wall")
+COMPONENT_TYPES = {  # Patterns of a ContourType.
+    Component.HAEMORRHAGE: r".*ha?emorrhag.*|iph",
+    Component.CALCIUM: r".*calci.*|ca",
+    Component.CORE: r".*(lipid|necrotic).*|lrnc|core",
+    Component.ULCER: r"ulcer.*",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,7 @@ class _Drawn:
     image: int | None  # The number in its ImageName.
     listed: tuple[int, int]  # Its place in the file from 0, and how many images the file lists.
     contours: list[list[Array]]  # For each of BOUNDARIES, all that were drawn, as [point, 2]: x, y on the canvas.
+    components: dict[Component, list[Array]]  # The same, for each.
 
 
 def read_cascade(files: list[Path], source: ScanInput) -> Labelled:
@@ -53,20 +61,32 @@ def read_cascade(files: list[Path], source: ScanInput) -> Labelled:
         notes["left out: drawn on another series"] = sum(each.series != stack.acquisition.number for each in drawn)
         drawn = [each for each in drawn if each.series == stack.acquisition.number]
     arteries: dict[tuple[Side, bool], dict[int, Section]] = defaultdict(dict)
+    markings: list[Marking] = []
+    known = _known_components(drawn)
     for each, index in zip(drawn, _slice_indices(drawn, stack), strict=True):
         if index in arteries[each.artery]:
             image = each.image or index + 1
             raise InputError(f"Two .QVS files label one artery in image {image}. Keep one reader's in each case.")
         try:
-            arteries[each.artery][index] = _section(each, stack.grid, index)
+            section = arteries[each.artery][index] = _section(each, stack.grid, index)
         except UnusableError as reason:
             notes[f"left out: {reason}"] += 1
+            continue
+        for component in known:
+            rings_mm = tuple(_in_patient(ring, stack.grid, index) for ring in each.components[component])
+            markings.append(Marking(component, section.centre_mm, rings_mm))
     runs = [
         drawn_run(side, external, [(Name.ECA if external else Name.CAROTID, each) for each in sections.values()])
         for (side, external), sections in arteries.items()
         if sections
     ]
-    return Labelled(scan, stack.label, runs, notes)
+    return Labelled(scan, stack.label, runs, notes, tuple(markings))
+
+
+def _known_components(drawn: list[_Drawn]) -> list[Component]:
+    """A reader who outlined any in a case is taken to have looked for all, but for ulcers: those are mostly ticked."""
+    outlined = {component for each in drawn for component, rings in each.components.items() if rings}
+    return [each for each in Component if each in outlined or (outlined and each != Component.ULCER)]
 
 
 def _parse(path: Path) -> ElementTree.Element:
@@ -86,16 +106,17 @@ def _read_file(path: Path) -> list[_Drawn]:
                 name = IMAGE_NAME.fullmatch(image.get("ImageName", "").strip())
                 series = int(name["series"]) if name and name["series"] else None
                 number = int(name["image"]) if name else None
-                drawn.append(_Drawn(_artery_of(path), series, number, (place, len(images)), contours))
+                components = {each: _contours(image, pattern) for each, pattern in COMPONENT_TYPES.items()}
+                drawn.append(_Drawn(_artery_of(path), series, number, (place, len(images)), contours, components))
     return drawn
 
 
-def _contours(image: ElementTree.Element, boundary: str) -> list[Array]:
+def _contours(image: ElementTree.Element, pattern: str) -> list[Array]:
     """Windows writes a decimal comma in some countries."""
     contours = [
         np.array([[point.attrib[axis].replace(",", ".") for axis in "xy"] for point in points], float)
         for contour in image.iterfind("{*}QVAS_Contour")
-        if contour.findtext("{*}ContourType", "").strip().lower() == boundary
+        if re.fullmatch(pattern, contour.findtext("{*}ContourType", "").strip().lower())
         and (points := contour.findall("{*}Contour_Point/{*}Point"))
     ]
     return [np.asarray_chkfinite(contour) for contour in contours]
@@ -157,10 +178,13 @@ def canvas_of(grid: Grid) -> tuple[float, Array]:
     return size.max() / CANVAS, (size - size.max()) / 2
 
 
+def _in_patient(contour: Array, grid: Grid, index: int) -> Array:
+    scale, corner = canvas_of(grid)
+    return grid.to_mm(np.insert(corner + scale * contour, 2, index, axis=1))
+
+
 def _section(drawn: _Drawn, grid: Grid, index: int) -> Section:
     if list(map(len, drawn.contours)) != [1, 1]:
         raise UnusableError("not one lumen and one outer wall")
-    scale, corner = canvas_of(grid)
-    pixels = (corner + scale * contours[0] for contours in drawn.contours)
-    lumen, outer = (grid.to_mm(np.insert(points, 2, index, axis=1)) for points in pixels)
+    lumen, outer = (_in_patient(contours[0], grid, index) for contours in drawn.contours)
     return drawn_section(lumen, outer, grid.axes[2], float(grid.spacing_mm[2]))

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from polarwall.core.artery import Name, Section, Side
+from polarwall.core.components import Marking
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.inputs import read
@@ -58,6 +59,7 @@ class Labelled:
     series: str | None  # With which `read` gives that scan again.
     runs: list[Run]
     notes: Counter[str] = field(default_factory=Counter)  # How many sections each remark applies to.
+    markings: tuple[Marking, ...] = ()  # Of plaque components, where the contours' own files hold them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ class Case:
     previews: tuple[Tile, ...]
     marks: tuple[str, ...] = field(repr=False)  # Its voxels' digest, then its patient's ID if known. Never shown.
     patient: int = 0  # Counted from 1. Cases that share a mark share a patient.
-    components: Path | None = None  # The file that may hold its labels of plaque components.
+    components: Path | tuple[Marking, ...] | None = None  # Its labels of plaque, or the file that may hold them.
 
     @property
     def section_count(self) -> int:

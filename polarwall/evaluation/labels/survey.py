@@ -69,7 +69,7 @@ def _case(name: str, found: Found, stated: Stated) -> Case:
     previews = tuple(tile(title, scan, section) for title, section in shown)
     marks = marks_of(labelled.scan, stated.patient)
     case = Case(name, found.format, found.scans[0], labelled.series, tuple(runs), remarks, previews, marks)
-    return replace(case, components=_components(found))
+    return replace(case, components=labelled.markings or _components(found))
 
 
 def _components(found: Found) -> Path | None:
