@@ -48,8 +48,12 @@ class SeriesFacts:
 
     @property
     def sentence(self) -> str:
-        name = f"Series {self.label}" if self.label else "A file"
-        use = f"is left out: {self.left_out}" if self.left_out else f"is the {Contrast(self.contrast or '').title_text}"
+        title = self.contrast and self.contrast.title_text
+        if not self.label:
+            return (
+                f"The {title} file is left out: {self.left_out}." if self.left_out else f"The {title} is from a file."
+            )
+        name, use = f"Series {self.label}", f"is left out: {self.left_out}" if self.left_out else f"is the {title}"
         return f"{name} ({self.description}) {use}." if self.description else f"{name} {use}."
 
     @property

@@ -29,7 +29,7 @@ def other_series(wanted: str, exam: Exam | None = None, outlined: Stack | None =
     if wanted.strip().lower() == NONE:
         return ()
     if wanted.strip().lower() == AUTO:
-        return _recognised(exam, outlined) if exam and outlined else ()
+        return recognised(exam, outlined) if exam and outlined else ()
     series = tuple(_named(item.strip(), exam, outlined) for item in wanted.split(","))
     contrasts = [each.facts.contrast for each in series]
     if twice := next((each for each in contrasts if contrasts.count(each) > 1), None):
@@ -55,15 +55,16 @@ def _is_real_part(stack: Stack) -> bool:
     return bool(REAL_PART.search(f"{stack.acquisition.image_type}\\{stated}"))
 
 
-def _recognised(exam: Exam, outlined: Stack) -> tuple[Series, ...]:
+def recognised(exam: Exam, outlined: Stack, *, with_voxels: bool = True) -> tuple[Series, ...]:
     """Of several with one contrast, the last that can be read."""
     taken = {contrast_of(outlined, exam): "the outlined series has this contrast"}
     series = {}
     others = [stack for stack in exam.stacks if stack is not outlined and _of_one_visit(stack, outlined)]
     for stack in sorted(others, key=_preference, reverse=True):
         contrast = contrast_of(stack, exam)
-        series[stack] = _loaded(stack, contrast, _objection(stack, contrast, outlined) or taken.get(contrast))
-        if series[stack].scan:
+        left_out = _objection(stack, contrast, outlined) or taken.get(contrast)
+        series[stack] = _loaded(stack, contrast, left_out, with_voxels)
+        if not series[stack].facts.left_out:
             taken[contrast] = f"series {stack.label} has this contrast too"
     return tuple(series[stack] for stack in others)
 
@@ -96,11 +97,11 @@ def _objection(stack: Stack, contrast: Contrast | None, outlined: Stack) -> str 
     return next((text for text, applies in objections.items() if applies), None)
 
 
-def _loaded(stack: Stack, contrast: Contrast | None, left_out: str | None) -> Series:
+def _loaded(stack: Stack, contrast: Contrast | None, left_out: str | None, with_voxels: bool = True) -> Series:
     own = stack.acquisition
     facts = SeriesFacts(stack.label, own.series_uid or None, own.description or None, contrast, left_out)
     try:
-        return Series(facts, None if left_out else scan_of(stack))
+        return Series(facts, scan_of(stack) if with_voxels and not left_out else None)
     except InputError:
         return Series(replace(facts, left_out=UNREADABLE))
 
@@ -108,9 +109,10 @@ def _loaded(stack: Stack, contrast: Contrast | None, left_out: str | None) -> Se
 def _named(item: str, exam: Exam | None, outlined: Stack | None) -> Series:
     """What a user asks for by name is refused, not left out, if it cannot be used."""
     word, equals, name = item.partition("=")
-    if not (item and (not equals or (name and word.lower() in list(Contrast)))):
+    word = word.strip().lower().replace("-", "")  # As in MP-RAGE.
+    if not (item and (not equals or (name and word in list(Contrast)))):
         raise InputError(f"--contrasts does not understand {item!r}. {USAGE}")
-    contrast, name = (Contrast(word.lower()), name) if equals else (None, item)
+    contrast, name = (Contrast(word), name) if equals else (None, item)
     if is_volume(Path(name)):
         if contrast is None:
             raise InputError(f"A file does not state its contrast. Name it, as in --contrasts t2={name}.")

@@ -8,9 +8,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from polarwall.core.contrasts import Contrast
 from polarwall.core.errors import InputError
 from polarwall.core.geometry import Grid
 from polarwall.reading.choice import PixelCheck, choose, drawbacks, follows_rule, problem_of
+from polarwall.reading.contrasts import recognised
 from polarwall.reading.damage import printable
 from polarwall.reading.exam import Exam, open_exam
 from polarwall.reading.stacks import Stack
@@ -28,6 +30,7 @@ class Entry:
     problem: str | None  # Why it cannot be read.
     drawbacks: tuple[str, ...]  # What counts against it, worst first.
     chosen: bool
+    used_as: Contrast | None = None  # Within the chosen one's contours.
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,10 @@ def inspect(
             chosen, refusal = choose(exam, None, rule, pixel_check), None
         except InputError as error:
             chosen, refusal = None, str(error).splitlines()[0]
-        return Inventory(tuple(_entry(stack, exam, rule, stack is chosen) for stack in exam.stacks), refusal)
+        others = recognised(exam, chosen, with_voxels=False) if chosen else ()
+        used = {each.facts.label: each.facts.contrast for each in others if not each.facts.left_out}
+        entries = (_entry(stack, exam, rule, stack is chosen, used.get(stack.label)) for stack in exam.stacks)
+        return Inventory(tuple(entries), refusal)
 
 
 def print_inventory(inventory: Inventory, console: Console | None = None) -> None:
@@ -68,11 +74,13 @@ def print_inventory(inventory: Inventory, console: Console | None = None) -> Non
         f"Series {entry.label} cannot be analysed. {entry.problem}" for entry in inventory.entries if entry.problem
     ]
     notes += [f"Chosen: series {e.label}, UID {e.series_uid}" for e in inventory.entries if e.chosen and e.series_uid]
+    if used := [f"series {each.label} as {each.used_as.title_text}" for each in inventory.entries if each.used_as]:
+        notes.append(f"Measured within its contours: {', '.join(used)}.")
     for note in filter(None, dict.fromkeys([*notes, inventory.refusal])):
         console.print(Text(f"\n{note}"), soft_wrap=True)
 
 
-def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool) -> Entry:
+def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool, used_as: Contrast | None) -> Entry:
     facts = stack.acquisition
     outside_rule = () if follows_rule(stack, exam.stacks, rule) else ("outside the site's rule",)
     against = (*outside_rule, *drawbacks(stack, exam.stacks))
@@ -85,6 +93,7 @@ def _entry(stack: Stack, exam: Exam, rule: SeriesRule, chosen: bool) -> Entry:
         problem_of(stack),
         against,
         chosen,
+        used_as,
     )
 
 
