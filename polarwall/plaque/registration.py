@@ -12,18 +12,33 @@ from polarwall.core.contrasts import Contrast, Registration
 from polarwall.core.geometry import Array, Grid
 from polarwall.core.resampling import along_axes, sample
 from polarwall.core.scan import Scan
+from polarwall.plaque.edges import Edges
 
 REACH_MM = 15.0  # Tissue this near to a lumen's centre moves with the artery.
 FURTHEST_MM = 8.0  # A registration that moves the wall further has gone astray.
 VOXEL_MM = 0.5
 SHADING_MM = (0.0, 3.5, 3.5)  # Slower changes are divided out, plane by plane: two series end at different levels.
-PASSES = ((1.0, 2000, 1.0, 0.15), (0.5, 10_000, 0.4, 0.03))  # Blur in mm, points, and the first and last step in mm.
 MOST_STEPS = 40
 BINS = 32
 LENGTHWISE_SCALE = 0.3  # A neck changes slowly along its length, so the search takes longer steps that way.
 LEAST_AGREEMENT = 0.35  # Right registrations of simulated exams reach 0.5, and wrong ones stay under 0.3.
+LENGTHWISE_NOISE_MM = 0.5  # Edges change too slowly along the neck to place a series more finely that way.
+ENDS_AGREE_MM = 1.0  # If either half of the artery fits best further off than this, the series is turned or bent.
 NO_OVERLAP = "it does not cover this artery"
 ASTRAY = "its registration failed"
+
+
+@dataclass(frozen=True)
+class Pass:
+    reach_mm: float
+    blur_mm: float
+    points: int
+    first_step_mm: float
+    last_step_mm: float
+
+
+# The last pass keeps to the artery. Muscles taper slowly along the neck, so they mislead it lengthwise.
+PASSES = (Pass(REACH_MM, 1.0, 3000, 1.0, 0.15), Pass(10.0, 0.5, 12_000, 0.4, 0.03))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +86,8 @@ class Target:
         self.block = Block.around(scan, self.centres_mm, REACH_MM)
         if self.block:
             points_mm = self.block.grid.to_mm(np.moveaxis(np.indices(self.block.grid.shape), 0, -1))
-            self.near = _is_near(points_mm, self.centres_mm)
-            self.images = [self.block.image(self.block.blurred(blur_mm)) for blur_mm, *_ in PASSES]
-            self.mask = self.block.image(self.near.astype(np.uint8))
+            self.distances_mm = _distances_mm(points_mm, self.centres_mm)
+            self.images = [self.block.image(self.block.blurred(each.blur_mm)) for each in PASSES]
 
     def register(self, contrast: Contrast, scan: Scan) -> Registration:
         covered_mm = self.centres_mm[scan.grid.contains(self.centres_mm)]
@@ -84,11 +98,27 @@ class Target:
             matrix = self._best_matrix(moving, covered_mm.mean(axis=0))
         except RuntimeError:  # ITK's word for a blank image, or a search that left the image.
             return Registration(self.side, contrast, np.eye(4), failure=ASTRAY)
-        agreement = _edge_agreement(self.block, self.near, moving, matrix)
+        matrix, agreement, ends_mm = self._by_edges(self.block, moving, matrix)
         moved_mm = np.linalg.norm(moved(matrix, covered_mm) - covered_mm, axis=1).max()
-        if not (agreement >= LEAST_AGREEMENT and moved_mm <= FURTHEST_MM):
+        if not (agreement >= LEAST_AGREEMENT and ends_mm <= ENDS_AGREE_MM and moved_mm <= FURTHEST_MM):
             return Registration(self.side, contrast, np.eye(4), agreement, ASTRAY)
         return Registration(self.side, contrast, matrix, agreement)
+
+    def _by_edges(self, fixed: Block, moving: Block, matrix: Array) -> tuple[Array, float, float]:
+        """`matrix`, shifted to where the edges agree best; their agreement; and how far off either half is then."""
+        grid = Grid(fixed.grid.shape, matrix @ fixed.grid.affine)
+        laid = Block(sample(moving.values, moving.grid, grid), fixed.grid)
+        edges = Edges(fixed.blurred(VOXEL_MM), laid.blurred(VOXEL_MM), moving.grid.covers(grid))
+        near = (self.distances_mm < REACH_MM) & edges.usable
+        shift, agreement = edges.best_shift(near)
+        counts = near.sum(axis=(1, 2))
+        is_lower = (counts.cumsum() <= counts.sum() / 2)[:, None, None]
+        ends = [edges.best_shift(near & half)[0] - shift for half in (is_lower, ~is_lower)]
+        if abs(shift[0]) * fixed.grid.spacing_mm[0] < LENGTHWISE_NOISE_MM:
+            shift[0] = 0
+        step = np.eye(4)
+        step[:3, 3] = fixed.grid.affine[:3, :3] @ shift
+        return matrix @ step, agreement, float(np.linalg.norm(ends * fixed.grid.spacing_mm, axis=1).max())
 
     def _best_matrix(self, moving: Block, pivot_mm: Array) -> Array:
         import SimpleITK as itk
@@ -96,20 +126,25 @@ class Target:
         itk.ProcessObject.SetGlobalWarningDisplay(False)
         transform = itk.Euler3DTransform(pivot_mm.tolist())
         reach_mm = np.hypot(self.centres_mm.std(axis=0).max(), REACH_MM / 2)
-        for fixed, (blur_mm, points, first_mm, last_mm) in zip(self.images, PASSES, strict=True):
+        for fixed, each in zip(self.images, PASSES, strict=True):
+            near = self.distances_mm < each.reach_mm
+            mask = itk.GetImageFromArray(near.astype(np.uint8))
+            mask.CopyInformation(fixed)
             method = itk.ImageRegistrationMethod()
             method.SetNumberOfWorkUnits(1)  # More would sum in another order on every machine.
             method.SetMetricAsMattesMutualInformation(BINS)
-            method.SetMetricFixedMask(self.mask)
+            method.SetMetricFixedMask(mask)
             method.SetMetricSamplingStrategy(method.RANDOM)
-            method.SetMetricSamplingPercentage(min(1, points / self.near.sum()), seed=1)
+            method.SetMetricSamplingPercentage(min(1, each.points / near.sum()), seed=1)
             method.MetricUseFixedImageGradientFilterOff()
             method.MetricUseMovingImageGradientFilterOff()
             method.SetInterpolator(itk.sitkLinear)
-            method.SetOptimizerAsRegularStepGradientDescent(first_mm, last_mm, MOST_STEPS, 0.6, 1e-9)
+            method.SetOptimizerAsRegularStepGradientDescent(
+                each.first_step_mm, each.last_step_mm, MOST_STEPS, 0.6, 1e-9
+            )
             method.SetOptimizerScales([reach_mm**2] * 3 + [1.0, 1.0, LENGTHWISE_SCALE])
             method.SetInitialTransform(transform, inPlace=True)
-            method.Execute(fixed, moving.image(moving.blurred(blur_mm)))
+            method.Execute(fixed, moving.image(moving.blurred(each.blur_mm)))
         matrix = np.eye(4)
         matrix[:3, :3] = np.reshape(transform.GetMatrix(), (3, 3))
         matrix[:3, 3] = transform.TransformPoint((0, 0, 0))
@@ -130,23 +165,7 @@ def _blurred(values: Array, widths: Array, shape: Sequence[int], steps: Sequence
     return along_axes(values, matrices)
 
 
-def _is_near(points_mm: Array, centres_mm: Array) -> Array:
+def _distances_mm(points_mm: Array, centres_mm: Array) -> Array:
     """Of a grid's points [plane, row, column, 3]. Every fourth row and column is asked, which is quicker."""
-    some = KDTree(centres_mm).query(points_mm[:, ::4, ::4], distance_upper_bound=REACH_MM)[0] < np.inf
+    some = KDTree(centres_mm).query(points_mm[:, ::4, ::4], distance_upper_bound=REACH_MM)[0]
     return some.repeat(4, axis=1).repeat(4, axis=2)[:, : points_mm.shape[1], : points_mm.shape[2]]
-
-
-def _edge_agreement(fixed: Block, near: Array, moving: Block, matrix: Array) -> float:
-    """A second opinion: how much more often edges run the same way than by chance, whichever side is the brighter."""
-    grid = Grid(fixed.grid.shape, matrix @ fixed.grid.affine)
-    shared = near & moving.grid.covers(grid)
-    laid = Block(sample(moving.values, moving.grid, grid), fixed.grid)
-    first, second = (_doubled_edges(block)[shared] for block in (fixed, laid))
-    return float((first * second.conj()).real.sum() / (np.abs(first * second).sum() + 1e-9))
-
-
-def _doubled_edges(block: Block) -> Array:
-    """The gradient in each plane as a complex number of twice its angle, so that its sign is lost."""
-    rows, columns = np.gradient(block.blurred(VOXEL_MM), axis=(1, 2))
-    edges = columns + 1j * rows
-    return edges * edges / (np.abs(edges) ** 2 + np.mean(np.abs(edges) ** 2) + 1e-12)
