@@ -7,6 +7,7 @@ import numpy as np
 
 from polarwall.core.artery import Artery, Section, Side
 from polarwall.core.contrasts import Alignment, Classifier, Contrast, MuscleSample, Registration, Series
+from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.core.threads import in_threads
 from polarwall.plaque.classifier import shipped_classifier
@@ -14,6 +15,7 @@ from polarwall.plaque.muscle import sample_muscle
 from polarwall.plaque.registration import Target
 from polarwall.plaque.views import scans_of, views_of
 
+FITTED_MM = 30.0  # One field of the coil holds for this much of the neck's length.
 SAMPLES_APART_MM = 10.0
 
 
@@ -61,9 +63,14 @@ def muscles_along(
     views, axes = views_of(scans, side, registrations), scans[outlined].grid.axes
     trusted = [outlined, *(each.contrast for each in registrations if each.side == side and not each.failure)]
     centres_mm = np.array([section.centre_mm for section in sections])
-    heights_mm = centres_mm @ axes[0]
-    count = max(round(np.ptp(heights_mm) / SAMPLES_APART_MM), 1)
+    for stretch_mm in _cut_up(centres_mm, axes[0], FITTED_MM):
+        origins_mm = np.array([part.mean(axis=0) for part in _cut_up(stretch_mm, axes[0], SAMPLES_APART_MM)])
+        yield from sample_muscle(side, origins_mm, views, trusted, sections)
+
+
+def _cut_up(points_mm: Array, axis: Array, length_mm: float) -> list[Array]:
+    """Into stretches of about this length along `axis`."""
+    heights_mm = points_mm @ axis
+    count = max(round(np.ptp(heights_mm) / length_mm), 1)
     levels = ((heights_mm - heights_mm.min()) / (np.ptp(heights_mm) + 1e-3) * count).astype(int)
-    for level in np.unique(levels):
-        if muscle := sample_muscle(side, centres_mm[levels == level].mean(axis=0), views, trusted, sections):
-            yield muscle
+    return [points_mm[levels == level] for level in np.unique(levels)]

@@ -16,10 +16,12 @@ from polarwall.core.geometry import Array, Grid, ray_directions
 from polarwall.plaque.regions import holds, region_of
 from polarwall.plaque.views import View
 
-LATTICE_SHAPE, LATTICE_MM = (7, 51, 51), (2.0, 1.0, 1.0)
-NEAR_MM = 15.0  # The weight of muscle falls off as a bell of this width.
+LATTICE_SHAPE, LATTICE_MM = (15, 67, 67), (2.0, 1.0, 1.0)
+NEAR_MM = 15.0  # The weight of muscle falls off as a bell of this width,
+VOTING_MM = 25.0  # and its vote as one of this, so that a gland beside the artery is outvoted.
+LEAST_WEIGHT = 0.02
 EVEN_WITHIN = 0.06  # The change of the signal's logarithm in a millimetre.
-ALIKE_WITHIN = 0.1  # Of the logarithms of two ratios.
+ALIKE_WITHIN = 0.05  # Of the logarithms of two ratios.
 TOLERANCES = (0.4, 0.25, 0.15, 0.1, 0.08, 0.06, 0.06)  # Of the fit, pass by pass, so that it settles on one tissue.
 DARKER_SHARE = 0.6  # Of the tolerance. Streaks of suppressed fat and small vessels only ever darken muscle.
 FEWEST_POINTS = 3.0  # By weight.
@@ -28,41 +30,55 @@ SAMPLE_RADIUS_MM = 2.0
 
 
 def sample_muscle(
-    side: Side, origin_mm: Array, views: dict[Contrast, View], trusted: Collection[Contrast], walls: Sequence[Section]
-) -> MuscleSample | None:
-    """Only the `trusted` series decide what is muscle. The first of `views` is the outlined one."""
-    lattice = Grid.around(origin_mm, next(iter(views.values())).scan.grid.axes, LATTICE_MM, LATTICE_SHAPE)
+    side: Side, origins_mm: Array, views: dict[Contrast, View], trusted: Collection[Contrast], walls: Sequence[Section]
+) -> list[MuscleSample]:
+    """One fit, as seen from each of `origins_mm` [origin, 3]. There are none if no muscle is found.
+
+    Only the `trusted` series decide what is muscle. The first of `views` is the outlined one.
+    """
+    middle_mm, axes = origins_mm.mean(axis=0), next(iter(views.values())).scan.grid.axes
+    lattice = Grid.around(middle_mm, axes, LATTICE_MM, LATTICE_SHAPE)
     points_mm = lattice.to_mm(np.moveaxis(np.indices(LATTICE_SHAPE), 0, -1))
     logs, slopes = np.stack([_smooth_log(view.at(points_mm)) for view in views.values()], axis=-1)[:, :, ::2, ::2]
-    points_mm, shape = points_mm[:, ::2, ::2].reshape(-1, 3), logs.shape[:3]
-    logs, slopes = logs.reshape(len(points_mm), -1), slopes.reshape(len(points_mm), -1)
-    deciding = [contrast in trusted for contrast in views]
-    distances_mm = np.linalg.norm(points_mm - origin_mm, axis=1)
-    prior = _bell(_mean(slopes[:, deciding]) / EVEN_WITHIN) * np.isfinite(logs[:, 0])
-    for section in walls:  # Fibrous plaque is much like muscle.
-        offsets_mm = points_mm - section.centre_mm
-        level = np.flatnonzero(np.abs(offsets_mm @ section.normal) <= max(section.length_mm, 1))
-        if len(level):
-            prior[level[holds(section, region_of(section, section.outer_mm), points_mm[level])]] = 0
-    terms = _terms(points_mm - origin_mm)
+    points_mm, deciding = points_mm[:, ::2, ::2], [contrast in trusted for contrast in views]
+    even = _bell(_mean(slopes[..., deciding]) / EVEN_WITHIN) * np.isfinite(logs[..., 0]) * ~_within(walls, points_mm)
+    distances_mm = np.linalg.norm((points_mm - middle_mm) @ axes[1:].T, axis=-1)
+    near = even * _bell(distances_mm / NEAR_MM)
+    used = near > LEAST_WEIGHT
+    if near[used].sum() < FEWEST_POINTS:
+        return []
+    logs, terms = logs[used], _terms(points_mm[used] - middle_mm)
 
-    near = prior * _bell(distances_mm / NEAR_MM)
-    likeness = _commonest_tissue(logs[:, deciding], near)
+    likeness = _commonest_tissue(logs[:, deciding], (even * _bell(distances_mm / VOTING_MM))[used])
     for tolerance in TOLERANCES:
-        if (near * likeness).sum() < FEWEST_POINTS:
-            return None
-        errors = logs[:, deciding] - terms @ _fitted(terms, logs[:, deciding], near * likeness)
+        if (weights := near[used] * likeness).sum() < FEWEST_POINTS:
+            return []
+        errors = logs[:, deciding] - terms @ _fitted(terms, logs[:, deciding], weights)
         shared = _mean(errors)
-        likeness = _bell(shared / np.where(shared < 0, DARKER_SHARE * tolerance, tolerance)) * _bell(
-            np.sqrt(_mean((errors - shared[:, None]) ** 2)) / ALIKE_WITHIN
-        )
-    weights = near * likeness
-    fields = zip(views, _fitted(terms, logs, weights).T, weights @ np.isfinite(logs), strict=True)
-    kept = {contrast: field for contrast, field, count in fields if count >= FEWEST_POINTS}
-    middle = shape[0] // 2
-    purity = gaussian_filter(np.reshape(prior * likeness, shape)[middle], 0.8, mode="constant")
-    best = (purity * _bell(distances_mm.reshape(shape)[middle] / NEAR_MM)).argmax()
-    return MuscleSample(side, origin_mm, points_mm.reshape(shape[0], -1, 3)[middle, best], kept)
+        likeness = _bell(shared / np.where(shared < 0, DARKER_SHARE * tolerance, tolerance))
+        likeness *= _bell(np.sqrt(_mean((errors - shared[:, None]) ** 2)) / ALIKE_WITHIN)
+
+    weights, purity = near[used] * likeness, np.zeros(used.shape)
+    fields, counts = _fitted(terms, logs, weights), weights @ np.isfinite(logs)
+    purity[used] = weights
+    purity = gaussian_filter(purity, (0, 0.8, 0.8), mode="constant")
+    samples = []
+    for origin_mm in origins_mm:
+        plane = int(np.clip(lattice.to_index(origin_mm)[0].round(), 0, len(purity) - 1))
+        centre_mm = points_mm[plane].reshape(-1, 3)[purity[plane].argmax()]
+        own = np.linalg.lstsq(_terms(points_mm[used] - origin_mm), terms @ fields)[0].T
+        kept = {name: field for name, field, count in zip(views, own, counts, strict=True) if count >= FEWEST_POINTS}
+        samples.append(MuscleSample(side, origin_mm, centre_mm, kept))
+    return samples
+
+
+def _within(walls: Sequence[Section], points_mm: Array) -> Array:
+    """Fibrous plaque is much like muscle, so it is left out."""
+    within = np.zeros(points_mm.shape[:-1], bool)
+    for section in walls:
+        level = np.abs(points_mm @ section.normal - section.centre_mm @ section.normal) <= max(section.length_mm, 1)
+        within[level] |= holds(section, region_of(section, section.outer_mm), points_mm[level])
+    return within
 
 
 def muscle_signal(muscle: MuscleSample, contrast: Contrast, points_mm: Array) -> Array:
@@ -81,7 +97,7 @@ def moved_to(muscle: MuscleSample, centre_mm: Array, axes: Array, views: dict[Co
 
 
 def _bell(values: Array) -> Array:
-    return np.exp(-0.5 * np.square(values))
+    return np.exp(-0.5 * np.square(values).clip(max=100))  # Subnormal numbers are slow.
 
 
 def _mean(values: Array) -> Array:
@@ -105,7 +121,7 @@ def _terms(offsets_mm: Array) -> Array:
 
 
 def _fitted(terms: Array, logs: Array, weights: Array) -> Array:
-    """[term, series]."""
+    """[term, series]. Each has its own field, since a scanner may even out some series and not others."""
     ridge = np.diag([1e-9] + [STIFFNESS * weights.sum()] * (terms.shape[1] - 1))
     columns = []
     for own in logs.T:

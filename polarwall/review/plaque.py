@@ -64,8 +64,9 @@ class MoveMuscle:
             raise InputError(f"Click muscle within {FURTHEST_MM:g} mm of the artery, in an exam with several series.")
         views = composer.views(artery.side)
         trusted = [c for c in views if c not in composer.others or not composer.registration(artery.side, c).failure]
-        muscle = sample_muscle(artery.side, section.centre_mm, views, trusted, artery.sections)
-        muscle = muscle and moved_to(muscle, in_patient(section, self.point_mm), plane_axes(section.normal), views)
+        near = sample_muscle(artery.side, section.centre_mm[None], views, trusted, artery.sections)
+        point_mm = in_patient(section, self.point_mm)
+        muscle = moved_to(near[0], point_mm, plane_axes(section.normal), views) if near else None
         if not (muscle and trusted[0] in muscle.fields):
             raise InputError("There is no signal there. Click the middle of a muscle.")
         kept = tuple(
