@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import stenoses
 
 from polarwall import pipeline
 from polarwall.analysis import Analysis
@@ -16,7 +17,7 @@ from polarwall.core.contrasts import Contrast
 from polarwall.core.errors import InputError, NoArteryError
 from polarwall.core.geometry import Grid
 from polarwall.measurement.coverage import counted
-from polarwall.measurement.weights import Weights
+from polarwall.networks.engine import load_networks
 from polarwall.plaque.patch import PIXEL_MM, Patch
 from polarwall.plaque.regions import holds
 from polarwall.plaque.registration import moved
@@ -65,7 +66,7 @@ def true_ratio(exam: Exam, side: Side, contrast: Contrast, patch: Patch) -> floa
 
 
 def score(exam: Exam, outlines: tuple[Artery, ...], rows: dict[str, list]) -> None:
-    analysis = pipeline.with_contrasts(Analysis(exam.study.scan, outlines, Settings(), Weights("", "")))
+    analysis = pipeline.with_contrasts(Analysis(exam.study.scan, outlines, Settings(), load_networks().weights))
     for side in exam.lesions:
         arteries = [each for each in analysis.arteries if each.side == side]
         volumes = true_volumes_mm3(exam, side)
@@ -96,11 +97,9 @@ def score(exam: Exam, outlines: tuple[Artery, ...], rows: dict[str, list]) -> No
         rows["ulcer"].append((volumes[Component.ULCER], overlaps[Component.ULCER][1]))
 
         flow = analysis.plaque.flow.get(side)
-        lumen = exam.study.lumens_mm[side, False]
-        apex_mm = exam.lesions[side].carotid.apex_mm + exam.study.shift_mm[2]
-        beyond = lumen[(lumen[:, 2] > apex_mm + 20) & (lumen[:, 2] < apex_mm + 40), 3]
-        if flow and flow.reference_diameter_mm and len(beyond):
-            rows["reference"].append(flow.reference_diameter_mm / (2 * np.median(beyond)) - 1)
+        if flow and flow.reference_diameter_mm and (reference_mm := stenoses.true_reference_mm(exam, side)):
+            rows["reference"].append(flow.reference_diameter_mm / reference_mm - 1)
+        rows["stenosis"] += stenoses.with_and_without(exam, analysis, side)
         if flow and flow.occlusion:
             rows["occlusion"].append((side in exam.study.thrombi_mm, str(flow.occlusion)))
         rows["slow flow"].append(any(f"wall of the {side}" in text for text in analysis.warnings))
@@ -144,6 +143,7 @@ def report(rows: dict[str, list]) -> None:
     )
     print(f"bias {np.median(errors):+.1%}. Slow flow warned of on {sum(rows['slow flow'])} sides.")
     print(f"  Occlusions, as (truly occluded, verdict): {rows['occlusion']}")
+    stenoses.report_exams(rows["stenosis"])
 
 
 def main() -> None:

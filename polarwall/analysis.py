@@ -152,7 +152,9 @@ class Analysis:
     def summary(self, artery: Artery) -> Summary:
         if artery not in self._summaries:
             measurable, calibration = self.scan.wall_is_measurable, self.weights.calibration
-            self._summaries[artery] = summarise(artery, self.arteries, measurable, calibration, self.settings)
+            angiogram = self.plaque.angiograms[artery.side]
+            summary = summarise(artery, self.arteries, measurable, calibration, self.settings, angiogram)
+            self._summaries[artery] = summary
         return self._summaries[artery]
 
     @cached_property

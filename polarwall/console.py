@@ -9,6 +9,7 @@ from rich.table import Column, Table
 
 from polarwall.analysis import Analysis
 from polarwall.core.scan import Source
+from polarwall.outputs.plaque_tables import NAMES
 
 COLUMNS = (
     ("Length\nmm", "length_mm", ".0f"),
@@ -56,6 +57,8 @@ def show_analysis(analysis: Analysis, folder: Path) -> None:
     console = _plain()
     for facts in analysis.alignment.series if analysis.alignment else ():
         console.print(facts.sentence, soft_wrap=True)
+    if analysis.alignment:
+        console.print()
     table = Table("Artery\n", *(Column(title, justify="right") for title, _, _ in COLUMNS), box=None, pad_edge=False)
     for artery in analysis.arteries:
         summary = vars(analysis.summary(artery))
@@ -64,6 +67,10 @@ def show_analysis(analysis: Analysis, folder: Path) -> None:
     console.print(table, "")
     for side, rads in analysis.plaque.rads.items():
         console.print(f"Plaque-RADS on the {side}: {rads} ({rads.evidence})", soft_wrap=True)
+    for artery, own in analysis.plaque.summaries.items():
+        amounts = ((name, own.of(component).proposed_volume_mm3) for component, name in NAMES.items())
+        if proposed := [f"{name} {volume:.0f} mm3" for name, volume in amounts if volume]:
+            console.print(f"Proposed in the {artery.side} {artery.name}: {', '.join(proposed)}", soft_wrap=True)
     for warning in analysis.warnings:
         console.print(f"Warning: {warning}", soft_wrap=True)
     console.print(f"Results are in {folder}. Open report.html there to check them.", soft_wrap=True)

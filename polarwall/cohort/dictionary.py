@@ -39,6 +39,7 @@ _OF_ARTERIES = {
     "stenosis_percent": "1 less the narrowest diameter over the reference diameter",
     "stenosis_at_least_percent": "A lower bound of the stenosis, where that is blank",
     "stenosis_position_mm": "The position of the narrowest diameter",
+    "stenosis_lumen": "Whether the narrowest diameter is the outline's or the time of flight's",
     "stenosis_reference": "Which stretch gave the reference diameter",
     "reference_diameter_mm": "The diameter against which stenosis is measured",
     "stenosis_blank_reason": "Why no stenosis is given",

@@ -19,12 +19,14 @@ COLLAPSED_MM = 3.0
 COLLAPSED_SHARE = 0.4  # Of the common carotid's diameter.
 # Nine times in ten, the artery beyond the bulb is within these shares of the upper bulb's diameter, in simulated necks.
 BEYOND_OVER_UPPER_BULB = (0.65, 1.15)
+BEYOND_OVER_TIME_OF_FLIGHT = (0.95, 1.15)  # The same, of its diameter on a time of flight.
 
 
 class ReferenceKind(StrEnum):
     """From the best to the worst."""
 
     READER = "stretch that a reader chose"
+    TIME_OF_FLIGHT = "internal carotid beyond the bulb, on the time of flight"
     BEYOND_BULB = "internal carotid beyond the bulb"
     UPPER_BULB = "highest stretch of internal carotid in view"
     NARROWEST_NORMAL = "narrowest normal internal carotid"
@@ -38,13 +40,17 @@ class Reference:
     shares: tuple[float, float] = (1.0, 1.0)  # The range of the diameter beyond the bulb, over this one.
 
 
-def best_reference(sections: Sequence[Section], ends_with_scan: bool) -> Reference:
+def best_reference(
+    sections: Sequence[Section], ends_with_scan: bool, time_of_flight_mm: float | None = None
+) -> Reference:
     """`sections` are those that count, of a common and an internal carotid in order.
 
     An artery that ends before the scan does may end in a stenosis, so its last stretch is no reference.
     """
     if chosen := [each for each in sections if each.is_reference]:
         return Reference(ReferenceKind.READER, _median_diameter_mm(chosen), chosen)
+    if time_of_flight_mm:
+        return Reference(ReferenceKind.TIME_OF_FLIGHT, time_of_flight_mm, shares=BEYOND_OVER_TIME_OF_FLIGHT)
     beyond = [each for each in sections if BULB_ENDS_MM <= each.position_mm <= REFERENCE_ENDS_MM and _is_clear(each)]
     if lengths_of(beyond).sum() >= SHORTEST_REFERENCE_MM:
         return Reference(ReferenceKind.BEYOND_BULB, _median_diameter_mm(beyond), beyond)

@@ -9,13 +9,14 @@ import numpy as np
 
 from polarwall.core.artery import Artery, Name, Section
 from polarwall.core.geometry import Array
+from polarwall.measurement.angiogram import NO_ANGIOGRAM, Angiogram
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.coverage import counted, gaps_in, without_bad_ends
 from polarwall.measurement.intervals import extreme, mean_interval
 from polarwall.measurement.measures import measure
 from polarwall.measurement.reference import ReferenceKind
 from polarwall.measurement.runs import lengths_of, mean_of, values_of
-from polarwall.measurement.stenosis import MissingReason, main_line, stenosis
+from polarwall.measurement.stenosis import LumenSource, MissingReason, main_line, stenosis
 from polarwall.settings import Settings
 
 SLIVER_MM = 1e-3  # A section with less than this inside the window only touches it.
@@ -38,6 +39,7 @@ class Stretch:
     stenosis_interval_percent: float | None = None
     stenosis_at_least_percent: float | None = None
     stenosis_position_mm: float | None = None
+    stenosis_lumen: LumenSource | None = None
     stenosis_reference: ReferenceKind | None = None
     reference_diameter_mm: float | None = None
     stenosis_blank_reason: MissingReason | None = None
@@ -64,7 +66,12 @@ class Summary(Stretch):
 
 
 def summarise(
-    artery: Artery, arteries: Sequence[Artery], wall_is_measurable: bool, calibration: Calibration, settings: Settings
+    artery: Artery,
+    arteries: Sequence[Artery],
+    wall_is_measurable: bool,
+    calibration: Calibration,
+    settings: Settings,
+    angiogram: Angiogram = NO_ANGIOGRAM,
 ) -> Summary:
     """`arteries` are all of the scan's, this one included: a stenosis is measured against the internal carotid."""
     own = without_bad_ends(artery)
@@ -78,9 +85,10 @@ def summarise(
             figures["stenosis_blank_reason"] = no_stenosis
         else:
             among = _near_bifurcation(own, within_mm)[0]
-            figures |= vars(stenosis(arteries, artery.side, calibration, among, within_mm))
+            figures |= vars(stenosis(arteries, artery.side, calibration, among, within_mm, angiogram))
         if sections:
-            figures |= _extent(sections, lengths_mm) | _lumen(sections, lengths_mm, calibration, unseen_mm > 0)
+            may_be_less = unseen_mm > 0 or angiogram.is_narrower(sections)  # A lumen can be too tight to see.
+            figures |= _extent(sections, lengths_mm) | _lumen(sections, lengths_mm, calibration, may_be_less)
         if sections and wall_is_measurable:
             figures |= _wall(sections, lengths_mm, calibration, settings.plaque_above_mm)
         return figures
@@ -126,7 +134,7 @@ def _extent(sections: list[Section], lengths_mm: Array) -> dict[str, float]:
     }
 
 
-def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration, has_gap: bool) -> dict[str, float]:
+def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration, may_be_less: bool) -> dict[str, float]:
     narrowest, area_mm2, exposure = extreme(sections, "min_lumen_area_mm2")
     interval_mm2 = exposure.interval(calibration)
     length_mm = float(lengths_mm.sum())
@@ -134,7 +142,7 @@ def _lumen(sections: list[Section], lengths_mm: Array, calibration: Calibration,
         "lumen_volume_mm3": length_mm * mean_of(sections, "lumen_area_mm2", lengths_mm),
         "lumen_volume_interval_mm3": length_mm * mean_interval(sections, "lumen_area_mm2", calibration, lengths_mm),
     }
-    if has_gap:  # A lumen that is too tight to see is the narrowest.
+    if may_be_less:
         return volume | {"min_lumen_area_at_most_mm2": area_mm2 + interval_mm2}
     return volume | {
         "min_lumen_area_mm2": area_mm2,

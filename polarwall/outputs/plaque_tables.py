@@ -34,7 +34,8 @@ SECTION_MEANINGS = {
     **{f"{each}_area_mm2": f"The area of {name}; blank where it is not known" for each, name in NAMES.items()},
     **{f"{each}_proposed_area_mm2": f"Proposed {NAMES[each]} that no reader has judged" for each in PROPOSED},
     "tof_lumen_area_mm2": "The area of flowing blood on the time of flight",
-    "slow_flow_area_mm2": "The part of that which the contours take for wall",
+    "tof_min_diameter_mm": "Its least width; 0 where there is none",
+    "slow_flow_area_mm2": "The part of it which the contours take for wall",
 }
 _AMOUNTS = {
     "volume_mm3": "The volume of {} in the sections where it is known",
@@ -50,7 +51,6 @@ ARTERY_MEANINGS = {
     "plaque_rads_is_least": "Whether the true category may be higher, since something has not been assessed",
     "plaque_rads_evidence": "What the category rests on",
     "tof_reference_diameter_mm": "The side's internal carotid beyond the bulb, on the time of flight",
-    "tof_stenosis_percent": "1 less the narrowest diameter over that reference diameter",
     "tof_occlusion": "confirmed or contradicted, where the internal carotid is occluded or was lost",
 }
 
@@ -66,6 +66,7 @@ def section_cells(analysis: Analysis, artery: Artery, section: Section) -> dict[
         "enhancement_percent": found.enhancement_percent,
         "contrast_blank_reason": "; ".join(f"{contrast}: {why}" for contrast, why in found.blanks.items()) or None,
         "tof_lumen_area_mm2": found.flow_area_mm2,
+        "tof_min_diameter_mm": found.flow_diameter_mm,
         "slow_flow_area_mm2": found.slow_flow_area_mm2,
     }
     return plain({name: value for name, value in row.items() if value is not None})
@@ -84,6 +85,5 @@ def artery_cells(analysis: Analysis, artery: Artery) -> dict[str, Any]:
     row = plain(findings.summaries[artery])
     if artery.name in GRADED:
         row |= plain({"plaque_rads": findings.rads.get(artery.side), "tof": findings.flow.get(artery.side)})
-        row["tof_stenosis_percent"] = plain(findings.tof_stenosis_percent(artery))
     known = dict(cells(row))
     return {name: known.get(name) for name in ARTERY_MEANINGS}

@@ -133,4 +133,5 @@ def _comments(analysis: Analysis, summaries: dict[Artery, dict[str, Any]]) -> It
         if bound := summary["stenosis_at_least_percent"]:
             yield f"The stenosis of the {analysis.title(artery)} is at least {int(bound)}%."
         if reference := summary["stenosis_reference"]:
-            yield f"The stenosis of the {analysis.title(artery)} is against the {reference}."
+            lumen = summary["stenosis_lumen"]
+            yield f"The stenosis of the {analysis.title(artery)} is against the {reference}, and from the {lumen}."

@@ -12,12 +12,12 @@ from polarwall.core.contrasts import SHOWS_HAEMORRHAGE, Alignment, Contrast, Mus
 from polarwall.core.scan import Scan
 from polarwall.measurement.measures import measure
 from polarwall.plaque.classifier import classified
-from polarwall.plaque.flow import flow_in, slow_flow_in
+from polarwall.plaque.flow import flow_diameter_mm, flow_in, slow_flow_in
 from polarwall.plaque.haemorrhage import haemorrhage_in
 from polarwall.plaque.muscle import muscle_signal
 from polarwall.plaque.patch import Patch
 from polarwall.plaque.regions import NOTHING, Region, area_mm2, holds, region_of
-from polarwall.plaque.ulcers import ulcers_in
+from polarwall.plaque.ulcers import onward_blood, ulcers_in
 from polarwall.plaque.views import View, own_series, scans_of, views_of
 from polarwall.settings import Settings
 
@@ -47,6 +47,7 @@ class Composition:
     regions: dict[Component, Region] = field(default_factory=dict)
     proposals: dict[Component, Region] = field(default_factory=dict)  # They do not count until a reader accepts them.
     flow_area_mm2: float | None = None
+    flow_diameter_mm: float | None = None
     slow_flow_area_mm2: float | None = None
     muscle: MuscleSample | None = None
 
@@ -142,10 +143,10 @@ class Composer:
         key = ref(self.alignment), self.settings, matrices, muscle and muscle.centre_mm.tobytes()
         if section not in _imaged or _imaged[section][0] != key:
             patch, blanks = self.patch(side, section)
-            _imaged[section] = key, replace(self._measured(patch, self.alignment), blanks=blanks, muscle=muscle)
+            _imaged[section] = key, replace(self._measured(side, patch, self.alignment), blanks=blanks, muscle=muscle)
         return _imaged[section][1]
 
-    def _measured(self, patch: Patch, alignment: Alignment) -> Composition:
+    def _measured(self, side: Side, patch: Patch, alignment: Alignment) -> Composition:
         section, regions = patch.section, {}
         signals = {
             contrast: Signal(
@@ -158,18 +159,27 @@ class Composer:
             haemorrhage = haemorrhage_in(patch, contrast, self.settings.haemorrhage_ratio)
             regions[Component.HAEMORRHAGE] = patch.region(haemorrhage)
 
-        flow, areas = NOTHING, {}
+        found, flow = Composition(signals, regions=regions), None
         if Contrast.TOF in patch.ratios:
-            bright = flow_in(patch, haemorrhage)
-            flow, slow = patch.region(bright), patch.region(slow_flow_in(patch, bright))
-            areas = {"flow_area_mm2": area_mm2(section, flow), "slow_flow_area_mm2": area_mm2(section, slow)}
+            excess = flow_in(patch, haemorrhage)
+            flow = excess > 0
+            found = replace(
+                found,
+                flow_area_mm2=area_mm2(section, patch.region(flow)),
+                flow_diameter_mm=flow_diameter_mm(patch, excess),
+                slow_flow_area_mm2=area_mm2(section, patch.region(slow_flow_in(patch, flow))),
+            )
 
         proposals = dict.fromkeys((*CLASSIFIED, Component.ULCER), NOTHING) if patch.ratios else {}
         if proposals and alignment.classifier and measure(section).max_thickness_mm > self.settings.plaque_above_mm:
             masks = classified(patch, alignment.classifier)
             proposals = {component: patch.region(masks[component] & ~haemorrhage) for component in CLASSIFIED}
-            proposals[Component.ULCER] = ulcers_in(section, flow)
-        return Composition(signals, regions=regions, proposals=proposals, **areas)  # type: ignore[arg-type]
+            if flow is None:
+                proposals[Component.ULCER] = ulcers_in(section)
+            else:
+                onward = onward_blood(patch, flow, self.views(side)[Contrast.TOF])
+                proposals[Component.ULCER] = ulcers_in(section, patch.region(flow), onward)
+        return replace(found, proposals=proposals)
 
 
 def is_on(marking: Marking, section: Section) -> bool:

@@ -10,11 +10,10 @@ import numpy as np
 from polarwall.core.artery import Artery, Name, Side
 from polarwall.core.contrasts import Contrast
 from polarwall.core.scan import Scan
-from polarwall.measurement.coverage import counted, gaps_in, without_bad_ends
+from polarwall.measurement.angiogram import NO_ANGIOGRAM, Angiogram
+from polarwall.measurement.coverage import counted, counts, without_bad_ends
 from polarwall.measurement.measures import measure
-from polarwall.measurement.reference import narrowest_normal_mm
-from polarwall.measurement.runs import values_of
-from polarwall.measurement.stenosis import NARROWING_ENDS_MM, main_line, throat_of
+from polarwall.measurement.stenosis import main_line
 from polarwall.plaque.composition import NOT_REGISTERED, Composer
 from polarwall.plaque.flow import Beyond, Occlusion, beyond_the_bulb
 from polarwall.plaque.rads import Rads, plaque_rads
@@ -22,6 +21,7 @@ from polarwall.plaque.summary import PlaqueSummary, summarise_plaque
 
 GRADED = (Name.CCA, Name.ICA, Name.CAROTID)
 SLOW_FLOW_MM3 = 10.0  # Less is not worth a warning.
+NARROWER_BY_MM = 1.0  # Nor is less than this.
 
 _followed: WeakKeyDictionary[Scan, dict[Side, tuple[object, Beyond]]] = WeakKeyDictionary()  # A review asks often.
 
@@ -67,17 +67,17 @@ class Findings:
             known[side] = key, beyond_the_bulb(view, own)
         return known[side][1]
 
-    def tof_stenosis_percent(self, artery: Artery) -> float | None:
-        """The narrowest lumen is still the black-blood series', since a time of flight exaggerates a stenosis."""
-        reference_mm = self.flow.get(artery.side, Beyond()).reference_diameter_mm
-        sections = [s for s in counted(without_bad_ends(artery)) if s.position_mm <= NARROWING_ENDS_MM]
-        if not (reference_mm and sections and artery.from_bifurcation and self.composer.scan.wall_is_measurable):
-            return None
-        line = main_line(self.arteries, artery.side)
-        if gaps_in(line) or reference_mm < narrowest_normal_mm(line):
-            return None
-        narrowest_mm = values_of(throat_of(sections, np.arange(len(sections))), "min_diameter_mm").mean()
-        return float(100 * max(1 - narrowest_mm / reference_mm, 0))
+    @cached_property
+    def angiograms(self) -> dict[Side, Angiogram]:
+        """For the stenosis."""
+        return {side: self._angiogram(side) if side in self.flow else NO_ANGIOGRAM for side in Side}
+
+    def _angiogram(self, side: Side) -> Angiogram:
+        composer = self.composer
+        widths = {each: composer.composition(side, each).flow_diameter_mm for each in main_line(self.arteries, side)}
+        known = {section: width for section, width in widths.items() if width is not None and counts(section)}
+        pixel_mm = float(np.median(composer.scans[Contrast.TOF].grid.spacing_mm))
+        return Angiogram(known, self.flow[side].reference_diameter_mm, self.flow[side].narrowest_mm, pixel_mm)
 
     @property
     def warnings(self) -> Iterator[str]:
@@ -98,6 +98,7 @@ class Findings:
             yield f"The time of flight confirms the occlusion on the {side}."
         if self.flow[side].occlusion == Occlusion.CONTRADICTED:
             yield f"The time of flight shows an open lumen beyond the last section of the {side} internal carotid."
+        yield from self._lumen_warnings(side)
         for artery in (each for each in self.arteries if each.side == side):
             areas = {s: self.composer.composition(side, s).slow_flow_area_mm2 or 0 for s in counted(artery.sections)}
             if sum(area * section.length_mm for section, area in areas.items()) > SLOW_FLOW_MM3:
@@ -106,3 +107,18 @@ class Findings:
                     f"The time of flight shows blood in the wall of the {side} {artery.name} at "
                     f"{worst.position_mm:.0f} mm: slow flow or an ulcer. Check the lumen there."
                 )
+
+    def _lumen_warnings(self, side: Side) -> Iterator[str]:
+        """Of the place that decides the stenosis, if the outline is much wider there."""
+        angiogram = self.angiograms[side]
+        if not (widths := angiogram.diameters_mm):
+            return
+        section = min(widths, key=widths.__getitem__)
+        outlined_mm, place = measure(section).min_diameter_mm, f"the {side} carotid at {section.position_mm:+.0f} mm"
+        if not widths[section]:
+            yield f"The time of flight shows no flow in {place}: a tight stenosis, or another vessel. Check it there."
+        elif widths[section] < outlined_mm - NARROWER_BY_MM:
+            yield (
+                f"The time of flight shows a lumen of {widths[section]:.1f} mm in {place}, and the outline one of "
+                f"{outlined_mm:.1f} mm. It may hold calcium or dark plaque. Check the lumen there."
+            )

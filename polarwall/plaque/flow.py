@@ -14,13 +14,16 @@ from polarwall.measurement.contours import least_width_mm
 from polarwall.measurement.coverage import counted
 from polarwall.measurement.reference import BULB_ENDS_MM, REFERENCE_ENDS_MM, SHORTEST_REFERENCE_MM
 from polarwall.plaque.patch import PIXEL_MM, Patch, joined_to
+from polarwall.plaque.regions import in_patient
 from polarwall.plaque.views import View
 
 LEAST_FLOW_RATIO = 2.0  # To muscle.
+BLOOD_SHARE = 0.7  # Of the brightest signal in a lumen.
 BLUR_MM = 0.6  # Flow reaches this far over a contour that is right.
 STEP_MM = 1.0
 REACH_MM = 7.0  # Of each plane in which the artery is followed.
-LARGEST_GROWTH = 1.6  # In area from one step to the next. A larger one has run into a vein or a branch.
+LARGEST_GROWTH = 1.6  # Over the widest so far, in area. A larger lumen is a vein's or a branch's.
+USUAL_LUMEN_MM2 = 17.0
 OPEN_FOR_MM = 10.0
 
 
@@ -35,14 +38,24 @@ class Beyond:
 
     reference_diameter_mm: float | None = None
     occlusion: Occlusion | None = None
+    narrowest_mm: float | None = None  # Between the last section and the end of the bulb.
 
 
 def flow_in(patch: Patch, haemorrhage: Array) -> Array:
-    """Where the section has at least half of its lumen's signal, within the outer contour."""
-    ratios = patch.smooth(Contrast.TOF, 0.15)
-    peak = np.quantile(ratios[patch.lumen], 0.9) if patch.lumen.any() else 0
-    level = max((peak + 1) / 2, LEAST_FLOW_RATIO)
-    return joined_to((ratios > level) & patch.outer & ~haemorrhage, patch.lumen)
+    """How far the signal is above half of the blood's, within the outer contour. It is negative beyond the blood."""
+    ratios, inner = patch.ratios[Contrast.TOF], patch.lumen & ~haemorrhage
+    peak = ratios.max(where=inner, initial=0)
+    if peak <= LEAST_FLOW_RATIO:
+        return np.full_like(ratios, -1)
+    blood = inner & (ratios > BLOOD_SHARE * peak)  # Calcium may fill most of the contour.
+    excess = ratios - max((np.median(ratios[blood]) + 1) / 2, LEAST_FLOW_RATIO)
+    return np.where(joined_to((excess > 0) & patch.outer & ~haemorrhage, blood), excess, -np.abs(excess))
+
+
+def flow_diameter_mm(patch: Patch, excess: Array) -> float:
+    """The least width of `flow_in`'s blood, as seen along the artery. It is 0 if there is none."""
+    edge_mm = [in_patient(patch.section, ring) for ring in patch.rings(excess)]
+    return float(least_width_mm(np.concatenate(edge_mm) @ plane_axes(patch.section.direction).T)) if edge_mm else 0.0
 
 
 def slow_flow_in(patch: Patch, flow: Array) -> Array:
@@ -75,7 +88,8 @@ def beyond_the_bulb(view: View, arteries: Sequence[Artery]) -> Beyond:
     occlusion = Occlusion.CONTRADICTED if was_lost and is_open else None  # Losing it on both proves no occlusion.
     if sum(length for length, _ in beyond) < SHORTEST_REFERENCE_MM:
         return Beyond(occlusion=occlusion)
-    return Beyond(float(np.median([diameter for _, diameter in beyond])), occlusion)
+    unseen = [cut.diameter_mm for at, _, cut in cuts if line[-1].position_mm < at <= BULB_ENDS_MM]
+    return Beyond(float(np.median([diameter for _, diameter in beyond])), occlusion, min(unseen, default=None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +120,13 @@ def _lumen_at(view: View, centre_mm: Array, direction: Array) -> _Cut | None:
 
 def _followed(view: View, last: _Cut, direction: Array, external: Sequence[Section]) -> Iterator[_Cut]:
     """Step by step, until the lumen is lost or proves to be the external carotid's."""
+    widest_mm2 = max(last.area_mm2, USUAL_LUMEN_MM2)  # Beyond a stenosis, it widens quickly.
     for _ in range(int(REFERENCE_ENDS_MM / STEP_MM)):
         cut = _lumen_at(view, last.centre_mm + STEP_MM * direction, direction)
-        if cut is None or cut.area_mm2 > LARGEST_GROWTH * last.area_mm2:
+        if cut is None or cut.area_mm2 > LARGEST_GROWTH * widest_mm2:
             return
         if any(np.linalg.norm(each.centre_mm - cut.centre_mm) < 2 * STEP_MM for each in external):
             return
         direction, last = unit(3 * direction + unit(cut.centre_mm - last.centre_mm)), cut
+        widest_mm2 = max(widest_mm2, cut.area_mm2)
         yield cut

@@ -56,14 +56,18 @@ class Patch:
 
     def region(self, mask: Array) -> Region:
         """Without its specks."""
-        from skimage.measure import find_contours
-
         parts, _ = label(mask)
         kept = mask & (np.bincount(parts.ravel()) * PIXEL_MM**2 >= SMALLEST_MM2)[parts]
         if not kept.any():
             return NOTHING
-        rings = find_contours(np.pad(kept, 1).astype(float), 0.5)
-        return enclosed(self.corner_mm + (ring - 1) * PIXEL_MM for ring in rings).simplify(PIXEL_MM / 2)
+        return enclosed(self.rings(kept * 2.0 - 1)).simplify(PIXEL_MM / 2)
+
+    def rings(self, values: Array) -> list[Array]:
+        """Around where `values` are positive, each as [point, 2] in the section's plane."""
+        from skimage.measure import find_contours
+
+        rings = find_contours(np.pad(values, 1, constant_values=-1), 0)
+        return [self.corner_mm + (ring - 1) * PIXEL_MM for ring in rings]
 
 
 def joined_to(mask: Array, seeds: Array) -> Array:

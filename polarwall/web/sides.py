@@ -6,6 +6,14 @@ from typing import Any
 
 from polarwall.measurement.stenosis import MissingReason
 
+MAY_HIDE_A_THROAT = (
+    MissingReason.GAP,
+    MissingReason.NO_FLOW,
+    MissingReason.UNRESOLVED,
+    MissingReason.BEYOND,
+    MissingReason.GREY,
+)
+
 
 @dataclass(frozen=True)
 class SideStenosis:
@@ -17,15 +25,16 @@ class SideStenosis:
 
 
 def side_stenosis(summaries: Iterable[Mapping[str, Any]]) -> SideStenosis:
-    """`summaries` are those of the side's main artery. An unseen stretch in any of them may hide a tighter place."""
+    """`summaries` are those of the side's main artery. A blank in any of them may hide a tighter place."""
     summaries = list(summaries)
 
     def given(name: str) -> list[Any]:
         return [each[name] for each in summaries if each.get(name) is not None]
 
     measured, reasons = given("stenosis_percent"), given("stenosis_blank_reason")
-    if measured and MissingReason.GAP not in reasons:
+    hiding = [each for each in MAY_HIDE_A_THROAT if each in reasons]
+    if measured and not hiding:
         return SideStenosis(max(measured))
-    missing = MissingReason.GAP if MissingReason.GAP in reasons else next(iter(reasons), None)
+    missing = next(iter(hiding or reasons), None)
     bound = max(measured + given("stenosis_at_least_percent"), default=None)
     return SideStenosis(missing=missing, at_least_percent=bound or None)

@@ -9,9 +9,10 @@ from rings import ellipse, forked, ring, section, summaries
 
 from polarwall import analyze
 from polarwall.core.artery import Artery, Name, Reason, Side, Verdict
+from polarwall.measurement.angiogram import Angiogram
 from polarwall.measurement.calibration import Calibration
 from polarwall.measurement.reference import ReferenceKind
-from polarwall.measurement.stenosis import MissingReason, stenosis
+from polarwall.measurement.stenosis import LumenSource, MissingReason, stenosis
 
 HEIGHTS = np.arange(-30.5, 60)
 
@@ -178,3 +179,37 @@ def test_a_stenosis_in_a_plaque_that_looks_like_slow_flow_is_never_understated(t
     common, internal = map(analysis.summary, analysis.arteries)
     assert internal.stenosis_blank_reason == MissingReason.GREY or internal.stenosis_percent > 100 * 5 / 6 - 15
     assert common.stenosis_percent < 5
+
+
+def checked(sections, flow_mm, **beyond):
+    """Against a time of flight whose lumen is `flow_mm` at its narrowest, and 5 mm beyond the bulb."""
+    widths = diameters_mm(np.array([each.position_mm for each in sections]), flow_mm).round(6)
+    angiogram = Angiogram(dict(zip(sections, widths, strict=True)), 5.0, pixel_mm=0.4, **beyond)
+    return stenosis(forked(sections), Side.LEFT, Calibration(), angiogram=angiogram)
+
+
+@pytest.mark.parametrize(
+    ("outlined_mm", "flow_mm", "verdict", "percent", "source"),
+    [
+        (3.3, 1.05, Verdict.UNREVIEWED, 79, LumenSource.TIME_OF_FLIGHT),  # Calcium was taken for lumen.
+        (3.3, 1.05, Verdict.ACCEPTED, 79, LumenSource.TIME_OF_FLIGHT),
+        (3.3, 1.05, Verdict.EDITED, 34, LumenSource.OUTLINE),
+        (2.0, 4.0, Verdict.UNREVIEWED, 20, LumenSource.TIME_OF_FLIGHT),  # Slow flow was taken for wall.
+        (2.0, 1.8, Verdict.UNREVIEWED, 60, LumenSource.CONFIRMED),
+    ],
+)
+def test_a_time_of_flight_overrules_any_lumen_but_a_readers(outlined_mm, flow_mm, verdict, percent, source):
+    short_stack = carotid(np.arange(-15.5, 14), narrowest_mm=outlined_mm)
+    found = checked([replace(each, verdict=verdict) for each in short_stack], flow_mm)
+    assert (found.stenosis_percent, found.stenosis_lumen) == (pytest.approx(percent, abs=0.5), source)
+    assert found.stenosis_reference == ReferenceKind.TIME_OF_FLIGHT
+
+
+@pytest.mark.parametrize(
+    ("flow_mm", "beyond_mm", "reason"),
+    [(0, None, MissingReason.NO_FLOW), (0.8, None, MissingReason.UNRESOLVED), (3, 1.5, MissingReason.BEYOND)],
+)
+def test_a_throat_that_the_time_of_flight_cannot_measure_gives_a_bound(flow_mm, beyond_mm, reason):
+    found = checked(carotid(np.arange(-15.5, 14), narrowest_mm=3), flow_mm, narrowest_beyond_mm=beyond_mm)
+    assert (found.stenosis_percent, found.stenosis_blank_reason) == (None, reason)
+    assert 25 < found.stenosis_at_least_percent < 100 * (1 - min(flow_mm, beyond_mm or 9) / 5)

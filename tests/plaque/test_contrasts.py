@@ -11,7 +11,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 from exams import BLEEDS, OTHER
+from labelling import qvs, write_qvs
 from programs import dicom_errors, run
+from scipy import ndimage
 from studies import classic, oblique_scan, store, tube
 
 from polarwall import InputError, compare, read
@@ -25,14 +27,18 @@ from polarwall.networks.bundles import shipped_bundle
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.nifti import nii_gz
 from polarwall.outputs.tables import artery_rows, section_rows
+from polarwall.pipeline import with_contrasts
+from polarwall.plaque.edges import Edges
 from polarwall.plaque.flow import Occlusion, beyond_the_bulb
 from polarwall.plaque.haemorrhage import haemorrhage_in
 from polarwall.plaque.patch import Patch
 from polarwall.plaque.rads import plaque_rads
+from polarwall.plaque.regions import region_of
 from polarwall.plaque.registration import moved
 from polarwall.plaque.summary import Amount, PlaqueSummary, remodelling_index
 from polarwall.plaque.ulcers import ulcers_in
 from polarwall.plaque.views import View
+from polarwall.reading.inventory import inspect
 from polarwall.simulation.canvas import voxel_centres_mm
 
 GRADIENT = {"ScanningSequence": "GR", "MRAcquisitionType": "3D", "EchoTime": 4}
@@ -76,13 +82,14 @@ def test_each_contrast_is_recognised_and_the_rest_left_out_with_a_reason(small):
     assert "series 3" in reasons["2"]
     assert "contrast is none" in reasons["9"]  # An enhancing wall would pass for haemorrhage.
     assert "derived" in reasons["10"]
+    assert {each.label: each.used_as for each in inspect(small).entries if each.used_as} == used(scan)
 
 
 def test_a_user_chooses_the_series_and_names_files(small, tmp_path):
     other = oblique_scan(seed=20)
     (tmp_path / "b.nii.gz").write_bytes(nii_gz(other.voxels, other.affine))
     assert not read(small, contrasts="none").others
-    assert used(read(small, contrasts=f"2, mprage=9,PD={tmp_path / 'b.nii.gz'}")) == {
+    assert used(read(small, contrasts=f"2, MP-RAGE=9,PD={tmp_path / 'b.nii.gz'}")) == {
         "2": "t2",
         "9": "mprage",
         "": "pd",
@@ -109,6 +116,48 @@ def test_each_side_of_each_series_is_registered():
         wall_mm = np.concatenate([s.outer_mm for a in analysis.arteries if a.side == each.side for s in a.sections])
         errors_mm = moved(each.matrix, wall_mm) - moved(exams.exam().movements[each.side, each.contrast], wall_mm)
         assert np.linalg.norm(errors_mm, axis=1).mean() < 0.4, each
+
+
+def test_edges_show_how_far_a_registration_is_out_whichever_side_is_bright():
+    image = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(12, 50, 50)), (1.5, 3, 3))
+    everywhere = np.ones(image.shape, bool)
+    shift, agreement = Edges(image, -ndimage.shift(image, (1, -2.5, 0), mode="nearest"), everywhere).best_shift(
+        everywhere
+    )
+    assert shift == pytest.approx([1, -2.5, 0], abs=0.2)
+    assert agreement > 0.7
+    assert Edges(image, image[:, ::-1], everywhere).best_shift(everywhere)[1] < 0.35
+
+
+def test_a_lumen_that_takes_in_dark_plaque_does_not_hide_the_stenosis():
+    def widened(section):
+        rays = section.outer_mm - section.centre_mm
+        return replace(section, lumen_mm=section.centre_mm + 0.8 * rays)
+
+    true = exams.analysis()
+    (internal,) = (each for each in true.arteries if (each.side, each.name) == (BLEEDS, Name.ICA))
+    wide = replace(internal, sections=tuple(map(widened, internal.sections)))
+    wrong = replace(true, arteries=tuple(wide if each is internal else each for each in true.arteries))
+    expected, found = true.summary(internal), wrong.summary(wide)
+    assert expected.stenosis_percent > 25
+    assert found.stenosis_percent == pytest.approx(expected.stenosis_percent, abs=7)
+    assert (found.stenosis_lumen, found.min_lumen_area_mm2) == ("time of flight", None)
+    assert any("It may hold calcium" in warning for warning in wrong.plaque.warnings)
+
+
+def test_a_series_that_the_scanner_evened_out_gives_the_same_ratios():
+    exam, scan = exams.exam(), exams.only("t2", "pd")
+    t2, pd = scan.others
+    grid = t2.scan.upright().grid
+    own = grid.part(grid.to_index(grid.affine[:3, 3] - exam.study.shift_mm), grid.shape)
+    even = Scan(t2.scan.upright().voxels / exam.coil.gain(own, voxel_centres_mm(own)), grid.affine)
+    arteries = tuple(each for each in exams.analysis().arteries if each.side == BLEEDS)
+    evened = replace(exams.analysis(), scan=replace(scan, others=(replace(t2, scan=even), pd)), arteries=arteries)
+    rows = zip(
+        section_rows(with_contrasts(evened)), section_rows(replace(exams.analysis(), arteries=arteries)), strict=True
+    )
+    errors = [own["t2_mean_ratio"] / usual["t2_mean_ratio"] - 1 for own, usual in rows if "t2_mean_ratio" in usual]
+    assert np.quantile(np.abs(errors), 0.9) < 0.1
 
 
 def test_ratios_are_free_of_the_coil():
@@ -169,6 +218,23 @@ def test_what_is_bright_beside_the_wall_is_not_haemorrhage(from_mm, to_mm, is_fo
     patch.ratios[Contrast.MPRAGE] = 1 + 2.5 * ((from_mm < radii_mm) & (radii_mm < to_mm) & (offsets_mm[..., 0] > 0))
     area_mm2 = patch.region(haemorrhage_in(patch, Contrast.MPRAGE, 2.0)).area
     assert area_mm2 == pytest.approx(is_found * np.pi * (to_mm**2 - from_mm**2) / 2, rel=0.15)
+
+
+def test_a_faint_haemorrhage_is_not_shrunk_to_what_passes_the_ratio():
+    patch = Patch.of(thick_section())
+    offsets_mm = patch.points_mm - patch.section.centre_mm
+    true = (np.abs(np.linalg.norm(offsets_mm, axis=-1) - 4.5) < 0.9) & (offsets_mm[..., 0] > 0)
+    patch.ratios[Contrast.MPRAGE] = ndimage.gaussian_filter(1.1 + 1.2 * true, 1.2)
+    assert haemorrhage_in(patch, Contrast.MPRAGE, 2.0).sum() == pytest.approx(true.sum(), rel=0.15)
+
+
+def test_blood_that_runs_on_is_a_branch_and_no_ulcer():
+    section = replace(thick_section(), position_mm=-2.0)
+    rays = section.lumen_mm - section.centre_mm
+    lumen = region_of(section, section.lumen_mm)
+    flow = region_of(section, section.centre_mm + rays * np.where(np.arange(len(rays)) < 5, 1.65, 1)[:, None])
+    assert ulcers_in(section, flow, onward=lumen).area > 1.5
+    assert ulcers_in(section, flow, onward=flow.convex_hull).is_empty
 
 
 def test_a_pocket_is_proposed_as_an_ulcer_and_an_oval_lumen_is_not():
@@ -278,3 +344,22 @@ def test_a_sites_labels_of_components_are_scored_and_learned(tmp_path):
     networks = load_networks(bundle)
     assert networks.weights.sha256 != load_networks().weights.sha256
     assert score_components(cases, networks.components)[Component.CORE].dice > before[Component.CORE].dice > 0.6
+
+
+def test_cascades_contours_of_components_are_read(tmp_path):
+    """Its readers draw a core around the haemorrhage in it."""
+    shutil.copytree(exams.source(), tmp_path / "case")
+    truth = json.loads((exams.source().parent / "truth.json").read_text())
+    grid, images = read(exams.source(), contrasts="none").grid, {}
+    for artery in (each for each in truth["arteries"] if each["side"] == BLEEDS and each["artery"] != "ECA"):
+        for row in artery["sections"]:
+            contours = {"Lumen": row["lumen_mm"], "Outer Wall": row["outer_mm"]}
+            if rings := row["components_mm"]["haemorrhage"]:
+                contours |= dict.fromkeys(("Hemorrhage", "Lipid Core"), max(rings, key=len))
+            number = round(grid.to_index(row["lumen_mm"][0])[2]) + 1
+            images[number] = {kind: grid.to_index(points)[:, 1::-1] for kind, points in contours.items()}
+    write_qvs(tmp_path / "case", "ICAR", qvs(images, *grid.shape[:2]))
+    scores = score_components(survey(tmp_path).cases, None)
+    assert scores[Component.HAEMORRHAGE].dice > 0.8
+    assert (scores[Component.CORE].labelled_mm3, scores[Component.CALCIUM].labelled_mm3) == (0, 0)
+    assert Component.ULCER not in scores

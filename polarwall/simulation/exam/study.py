@@ -1,5 +1,6 @@
 """Scans one neck in every contrast."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from polarwall.simulation.study import WALL_COUNTS, Study, name_of, scan_neck
 
 EXAM_SUFFIX = "-exam"
 SNAP_CHANCE = 0.3  # In place of MP-RAGE.
+TIGHT_CHANCE = 0.1
 SIGNED_OFFSET = 30.0  # Far above the darkest blood, even under a coil.
 
 
@@ -61,17 +63,22 @@ class Exam:
         return self.lesions[side].masks(points_mm - self.study.shift_mm)
 
 
-def simulate_exam(protocol: str, seed: int, case: int = 0) -> Exam:
-    """`protocol` is that of the T1. Every neck is diseased, and none is a neck of `study.simulate`."""
+def simulate_exam(
+    protocol: str, seed: int, case: int = 0, *, others: Collection[Contrast] = OTHER_SERIES, tight: float = TIGHT_CHANCE
+) -> Exam:
+    """`protocol` is that of the T1. Every neck is diseased, and none is a neck of `study.simulate`.
+
+    `tight` is each side's chance of a stenosis of 50 to 95%.
+    """
     stream = (STUDY_STREAM, seed, case, *f"{protocol} exam".encode())
     u = RandomSource(*stream, 0)
     signals = {Contrast.T1: draw_signals(u, Contrast.T1)}
-    shapes = _neck(stream, signals[Contrast.T1])
+    shapes = _neck(stream, signals[Contrast.T1], tight)
     lesions = {carotid.side: draw_lesions(u, carotid) for carotid in shapes.carotids}
     coil = draw_surface_coil(u, shapes)
 
     def neck_in(contrast: Contrast) -> Neck:
-        neck, same = _neck(stream, signals[contrast]), RandomSource(*stream, 2)
+        neck, same = _neck(stream, signals[contrast], tight), RandomSource(*stream, 2)
         pairs = zip(neck.walls, lesions.values(), strict=True)
         walls = tuple(composed(same, wall, own, signals[contrast]) for wall, own in pairs)
         return replace(neck, carotids=tuple(each.carotid for each in lesions.values()), walls=walls, coil=coil)
@@ -87,7 +94,7 @@ def simulate_exam(protocol: str, seed: int, case: int = 0) -> Exam:
     skipped = Contrast.MPRAGE if u.coin(SNAP_CHANCE) else Contrast.SNAP
     series = []
     movements: dict[tuple[Side, Contrast], Array] = {}
-    for number, contrast in enumerate((each for each in OTHER_SERIES if each != skipped), 2):
+    for number, contrast in enumerate((each for each in others if each != skipped), 2):
         signals[contrast] = draw_signals(u, contrast, signals[Contrast.T1])
         moved = {side: draw_movement(u, own.carotid) for side, own in lesions.items()}
         own_middle_mm = middle_mm + axes[0] * TOF_ABOVE_MM * (contrast == Contrast.TOF)
@@ -103,9 +110,9 @@ def simulate_exam(protocol: str, seed: int, case: int = 0) -> Exam:
     return Exam(study, lesions, movements, muscle, coil)
 
 
-def _neck(stream: tuple[int, ...], signals: Signals) -> Neck:
+def _neck(stream: tuple[int, ...], signals: Signals, tight: float) -> Neck:
     """The same anatomy, whatever the signals."""
-    return draw_clinical_neck(RandomSource(*stream, 1), signals.tissues, diseased=1.0, one_sided=0.0)
+    return draw_clinical_neck(RandomSource(*stream, 1), signals.tissues, diseased=1.0, one_sided=0.0, tight=tight)
 
 
 def _between_the_forks(neck: Neck) -> Array:

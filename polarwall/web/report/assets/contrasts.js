@@ -55,8 +55,8 @@ class Tiles {
     drawContours(svg, section);
     drawComponents(svg, section.contrasts);
     if (muscle_mm) this.#drawMuscle(svg, inPlane(section, muscle_mm), 1);
-    const rise = name === "post" && enhancement_percent !== null ? `, ${number(enhancement_percent, 0, true)}%` : "";
-    const text = signal ? `${number(signal.mean, 2)}, max ${number(signal.highest, 1)} × muscle${rise}` : blank ? `▲ Blank: ${blank}` : "";
+    const rise = name === "post" && enhancement_percent !== null ? ` (${number(enhancement_percent, 0, true)}%)` : "";
+    const text = signal ? `Wall ${number(signal.mean, 2)} × muscle${rise}, max ${number(signal.highest, 1)}` : blank ? `▲ Blank: ${blank}` : "";
     d3.select(element).select(".signal").text(text).classed("marked", !signal);
   }
 
