@@ -88,9 +88,10 @@ def traced(image, truth, view, model, degrade):
     times = {"s": time.perf_counter() - wall, "CPU s": time.process_time() - cpu}
     junctions = tracing.subject.to_original(np.vstack([tracing.in_pixels.junctions, tracing.crossings]))
     return scores(mask, truth, view, junctions) | {
-        "Dice everywhere": dice((tracing.probability >= model.threshold) & view, truth & view),
+        "Dice everywhere": dice((tracing.probability >= tracing.threshold) & view, truth & view),
         "AUC tracked": auc(tracing.tracked_probability[view], truth[view]),
         "AUC everywhere": auc(tracing.probability[view], truth[view]),
+        "threshold": tracing.threshold,
         **times,
     }
 
@@ -129,7 +130,7 @@ if __name__ == "__main__":
     model = load_model(2, options.bundle)
     for name in options.sets:
         chosen = cases(options.data / name, (TRAINING if options.training else TEST)[name])
-        print(f"{name}, {len(chosen)} images, threshold {model.threshold}")
+        print(f"{name}, {len(chosen)} images")
         if options.baselines:
             baselines(options.data / name, chosen)
         else:

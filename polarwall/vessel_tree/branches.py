@@ -50,6 +50,10 @@ def points_at(line: Array, distances: Array) -> Array:
     return np.stack([np.interp(distances, along, axis) for axis in line.T], axis=1)
 
 
+def directions_at(line: Array, distances: Array) -> Array:
+    return unit(points_at(line, distances + 1) - points_at(line, distances - 1) + 1e-9)
+
+
 def narrowing(forest: Forest, branch: Branch, vessel: Array, threshold: float) -> Narrowing | None:
     """The greatest stenosis along a branch. `forest` is in the pixels of the probability map `vessel`.
 
@@ -59,9 +63,8 @@ def narrowing(forest: Forest, branch: Branch, vessel: Array, threshold: float) -
     positions = np.arange(own_radii[0], forest.length(branch) - own_radii[-1])
     if len(positions) < REFERENCE_PIXELS or own_radii.max() < THINNEST_REFERENCE_PIXELS:
         return None
-    directions = unit(points_at(line, positions + 1) - points_at(line, positions - 1) + 1e-9)
     widest = np.full(len(positions), np.quantile(own_radii, 0.75))
-    _, radii = cross_sections(vessel, threshold, points_at(line, positions), directions, widest)
+    _, radii = cross_sections(vessel, threshold, points_at(line, positions), directions_at(line, positions), widest)
     positions, radii = positions[np.isfinite(radii)], radii[np.isfinite(radii)]
     if len(radii) < REFERENCE_PIXELS or not radii.all():
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -61,9 +62,9 @@ class Field:
         flat = points.reshape(-1, len(self.shape)).T
         return map_coordinates(self.maps[kind], flat, order=1, mode="nearest").reshape(points.shape[:-1])
 
-    def brightness(self, points: Array) -> float:
-        """The image's median there, as the network sees it."""
-        return self.sign * float(np.median(self.image[0][self.pixels(points)]))
+    def brightness(self, points: Array) -> Array:
+        """The image there, negated if the network sees it so."""
+        return self.sign * self.image[0][self.pixels(points)].astype(float)
 
     def cover(self, points: Array, headings: Array) -> None:
         """A new patch lies ahead of its point, where the track will go next."""
@@ -78,8 +79,12 @@ class Field:
         self._evaluate(corners)
 
     def cover_all(self) -> None:
+        """With the fewest patches, spread evenly from edge to edge."""
         self._covered[...] = True
-        self._evaluate(list(np.array([*np.ndindex(*(self._last // self.tiles.core + 1))]) * self.tiles.core))
+        side, core, margin = self.tiles.side, self.tiles.core, self.tiles.margin
+        spans = np.subtract(self.shape, side).clip(0)
+        starts = (np.linspace(0, span, -(-span // core) + 1).astype(int) for span in spans)
+        self._evaluate([np.add(start, margin) for start in product(*starts)])
 
     def new_crests(self) -> Array:
         """The pixels on a ridge in the patches that were evaluated since the last call."""

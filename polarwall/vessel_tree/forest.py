@@ -90,8 +90,11 @@ class Forest:
         return samples[:, :-1], samples[:, -1]
 
 
-def rooted(tracks: Tracks, start: Array | None) -> Forest:
-    """The tree at `start`, rooted there. Without one, every tree, the longest first and rooted at its thickest end."""
+def rooted(tracks: Tracks, start: Array | None, source: tuple[Array, float] | None = None) -> Forest:
+    """The tree at `start`, rooted there. Without one, every tree, the longest first and rooted at its thickest end.
+
+    `source` is the centre and radius of where all vessels come from. Each is then rooted as near to that as it comes.
+    """
     graph = tracks.graph
     if start is not None:
         return _grown(tracks, _root_at(tracks, start))
@@ -101,9 +104,21 @@ def rooted(tracks: Tracks, start: Array | None) -> Forest:
         if (length := _length(tracks, nodes)) > LONG_TREE_PIXELS[tracks.points.shape[1]]
         or tracks.ridge[[*nodes]].mean() >= WEAKEST_TREE
     ]
-    ends = {end: float(np.median(tracks.radii[tracks.run(end, *graph[end])[:ROOT_NODES]])) for end in tracks.ends()}
+    worth = _end_radii(tracks) if source is None else _nearness(tracks, *source)
     long = (nodes for length, nodes in sorted(trees, key=lambda tree: -tree[0]) if length >= SHORTEST_TREE_PIXELS)
-    return _grown(tracks, [max(filter(ends.__contains__, nodes), key=ends.__getitem__) for nodes in long])
+    return _grown(tracks, [max(filter(worth.__contains__, nodes), key=worth.__getitem__) for nodes in long])
+
+
+def _end_radii(tracks: Tracks) -> dict[int, float]:
+    runs = (tracks.run(end, *tracks.graph[end]) for end in tracks.ends())
+    return {run[0]: float(np.median(tracks.radii[run[:ROOT_NODES]])) for run in runs}
+
+
+def _nearness(tracks: Tracks, centre: Array, radius: float) -> dict[int, float]:
+    """Of every end, and of the junctions within `radius`."""
+    apart = np.linalg.norm(tracks.points - centre, axis=1)
+    degrees = tracks.graph.degree
+    return {node: -apart[node] for node, degree in degrees if degree == 1 or (degree > 2 and apart[node] < radius)}
 
 
 def _root_at(tracks: Tracks, start: Array) -> list[int]:

@@ -11,16 +11,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import KDTree
 
-from polarwall.core.geometry import Array
+from polarwall.core.geometry import Array, unit
 from polarwall.vessel_tree.field import Field
-from polarwall.vessel_tree.gaps import joins_two_vessels
+from polarwall.vessel_tree.gaps import SAMPLES, joins_two_vessels
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.tracker import BESIDE_PIXELS, STEP_PIXELS, STEP_SHARE, Tracker
 
 SHORTEST_LOOP = 7  # Links. A shorter one joins two tracks of the same vessel.
 BRIDGE_RIDGE = 0.15
 TWIG_PIXELS, TWIG_RADII = 5.0, 1.5  # A shorter end than this, and this many of its parent's radii, is a twig.
-TRUNK_PIXELS = 7.0  # The end of a wider vessel reaches as much further as it is wider.
+TRUNK_PIXELS, TRUNK_FACTOR = 7.0, 2.0  # A trunk's least radius, and how many times its thin branch's that is.
+END_SHARE = 0.7  # A vessel ends where its ridge has fallen to this share.
 
 
 def run_along(graph: nx.Graph, node: int, onward: int) -> list[int]:
@@ -49,7 +50,7 @@ class Tracks:
         tracks = Tracks(points, radii, tracker.field.linear(Map.RIDGE, points), nx.Graph(tracker.steps))
         for first, second in sorted(tracker.meetings, key=tracks.length):
             if not tracks._are_near(first, second):
-                tracks.graph.add_edge(first, second)
+                tracks.graph.add_edge(first, tracks._facing(first, second))
         stepped = {node for step in tracker.steps for node in step}
         for end in set(tracks.ends()) - stepped:  # A seed that only met the track beside it is no branch.
             if any(tracks.graph.degree[other] > 2 for other in tracks.graph[end]):
@@ -88,6 +89,18 @@ class Tracks:
                 ends += self.graph[node]
                 self.graph.remove_node(node)
 
+    def extend(self, field: Field) -> None:
+        """A track stops up to a step short of where its ridge fades, or leaves the image. Move its end on to there."""
+        ends = sorted(set(self.ends()) - {twig[0] for twig in self._twigs()})
+        points, radii = self.points[ends], self.radii[ends]
+        steps = unit(points - self.points[[next(iter(self.graph[end])) for end in ends]] + 1e-9)
+        steps *= (STEP_PIXELS + STEP_SHARE * radii)[:, None]
+        ahead = points + SAMPLES * steps
+        on_ridge = field.contains(ahead) & (field.linear(Map.RIDGE, ahead) >= END_SHARE * self.ridge[ends])
+        last = (on_ridge.cumprod(axis=0).sum(axis=0) - 1).clip(0)
+        self.points[ends] = ahead[last, np.arange(len(ends))]
+        self._places = self.points.tolist()
+
     def prune(self) -> None:
         """The shortest twig goes first, so a forked end keeps its longer arm."""
         while twigs := sorted(self._twigs(), key=self.length):
@@ -109,10 +122,22 @@ class Tracks:
     def _twigs(self) -> Iterator[list[int]]:
         for end in self.ends():
             path = self.run(end, *self.graph[end])
-            reach = self.length(path) + max(self.radii[end] - TRUNK_PIXELS, 0)
             radius = self.radii[path[-1]]
-            if self.graph.degree[path[-1]] > 2 and reach < TWIG_PIXELS + min(TWIG_RADII * radius, radius + TWIG_PIXELS):
+            short = self.length(path) < TWIG_PIXELS + min(TWIG_RADII * radius, radius + TWIG_PIXELS)
+            if short and self.graph.degree[path[-1]] > 2 and not self._ends_trunk(path):
                 yield path
+
+    def _ends_trunk(self, path: list[int]) -> bool:
+        """A trunk may end soon after a thin branch. Without that end, trunk and branch would be measured as one."""
+        *own, junction = path
+        arms = (self.run(junction, onward)[1:] for onward in self.graph[junction] if onward != own[-1])
+        second_widest = sorted(np.median(self.radii[arm]) for arm in arms)[-2]
+        return bool(self.radii[own].min() > max(TRUNK_FACTOR * second_widest, TRUNK_PIXELS))
+
+    def _facing(self, node: int, met: int) -> int:
+        """The node that was met, or an end beside it that is nearer: tracks that meet head on must not double back."""
+        ends = [other for other in self.graph.adj.get(met, ()) if self.graph.degree[other] == 1]
+        return min([met, *ends], key=lambda other: self.length((node, other)))
 
     def _are_near(self, first: int, second: int) -> bool:
         if first not in self.graph or second not in self.graph:

@@ -7,11 +7,16 @@ from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
+
 from polarwall.core.errors import InputError
+from polarwall.core.geometry import Array
 from polarwall.networks.engine import Network, open_session, runner_of
 from polarwall.vessel_tree.field import Tiles
 
 NAMES = {2: "fundus", 3: "volume"}
+POSSIBLE, USUAL_PRECISION = 0.1, 0.85  # See `threshold_share`.
+LEAST_SHARE = 2 / 3  # Or grain would be traced where there is no vessel.
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,17 @@ class Model:
     threshold: float  # The least probability of a vessel, as chosen on its training images.
     trained_on: str
     sha256: str
+
+
+def threshold_share(vessel: Array) -> float:
+    """Of the model's threshold, for a photograph with these probabilities. A soft or faint one needs less.
+
+    It follows the precision that the network itself expects of the pixels that are possibly vessel.
+    """
+    if vessel.ndim == 3 or not len(possible := vessel[vessel > POSSIBLE]):
+        return 1
+    precision = np.average(possible, weights=possible)
+    return float(np.clip((precision / USUAL_PRECISION) ** 2, LEAST_SHARE, 1))
 
 
 def model_path(bundle: Path, name: str) -> Path:

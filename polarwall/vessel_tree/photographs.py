@@ -15,7 +15,7 @@ from polarwall.core.geometry import Array
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm", ".webp", ".jp2")
 MOST_PIXELS = 64_000_000
 SHORTEST_SIDE = 32
-VIEW_PIXELS = 1000  # The width at which the network sees a field of view.
+VIEW_PIXELS = (800, 1000)  # The network sees a field of view this wide. Enlarging further would only blur it.
 VIEW_SLACK = 1.15  # A photograph within this factor of that is not resampled.
 MOST_ENLARGEMENT = 4.0
 SURVEY_PIXELS = 256  # The size at which the field of view is found.
@@ -116,7 +116,7 @@ def _largest(mask: Array) -> Array:
 def _enlargement(view: Array, shape: tuple[int, ...]) -> float:
     """An image with no surround may be a crop of any size, so it is never enlarged."""
     width = max(view.any(axis=1).mean() * shape[0], view.any(axis=0).mean() * shape[1])
-    factor = min(VIEW_PIXELS / width, 1 if view.all() else MOST_ENLARGEMENT)
+    factor = min(float(np.clip(width, *VIEW_PIXELS)) / width, 1 if view.all() else MOST_ENLARGEMENT)
     return 1 if 1 / VIEW_SLACK < factor < VIEW_SLACK else factor
 
 

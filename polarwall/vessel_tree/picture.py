@@ -9,6 +9,7 @@ from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.vessel_tree import Vessels
 from polarwall.vessel_tree.forest import Branch, Forest
+from polarwall.vessel_tree.subject import resampled
 from polarwall.vessel_tree.tracing import Tracing
 
 PHOTOGRAPH_PIXELS, PROJECTION_PIXELS = 1400, 600  # The longer side.
@@ -29,7 +30,8 @@ def panels_of(tracing: Tracing) -> list[Panel]:
     if subject.dims == 2:
         points = subject.to_original(tracing.in_pixels.points)
         return [_panel("Image", subject.original, points, np.full(2, PHOTOGRAPH_PIXELS / max(subject.shape)))]
-    scan = Scan(subject.original, subject.affine).upright().reordered([0, 1, 2], [-1, 1, 1])
+    voxels = subject.original if subject.bone is None else resampled(subject.image[0], subject.shape)  # Without bone.
+    scan = Scan(voxels, subject.affine).upright().reordered([0, 1, 2], [-1, 1, 1])
     return [_projection(title, scan, axis, tracing) for title, axis in PROJECTIONS.items()]
 
 

@@ -10,10 +10,10 @@ from polarwall import __version__
 from polarwall.core.geometry import Array
 from polarwall.outputs.plain import plain
 from polarwall.vessel_tree.branches import branching_angles, narrowing
-from polarwall.vessel_tree.disc import Disc, find_disc
+from polarwall.vessel_tree.disc import Disc
 from polarwall.vessel_tree.forest import Branch, Forest
-from polarwall.vessel_tree.photographs import resized
 from polarwall.vessel_tree.retina import retinal_measures
+from polarwall.vessel_tree.subject import view_of
 from polarwall.vessel_tree.tracing import Tracing
 
 FORMAT_VERSION = 1
@@ -23,7 +23,6 @@ FORMAT_VERSION = 1
 class TracedTrees:
     tracing: Tracing
     pixel_mm: float | None = None  # Turns a photograph's pixels into mm.
-    given_disc: Disc | None = None
 
     @property
     def unit(self) -> str:
@@ -39,13 +38,9 @@ class TracedTrees:
         forest = self.tracing.forest
         return replace(forest, points=forest.points * self._scale, radii=forest.radii * self._scale)
 
-    @cached_property
+    @property
     def disc(self) -> Disc | None:
-        """In a photograph's pixels."""
-        subject = self.tracing.subject
-        if self.given_disc or subject.dims == 3:
-            return self.given_disc
-        return find_disc(subject.original, self._view, self.tracing.forest)
+        return self.tracing.disc
 
     @cached_property
     def branches(self) -> list[dict[str, Any]]:
@@ -99,9 +94,7 @@ class TracedTrees:
     def _view(self) -> Array:
         """The field of view of a photograph. All of a vessel map counts."""
         subject = self.tracing.subject
-        if self.tracing.model is None:
-            return np.ones(subject.shape, bool)
-        return resized(np.abs(subject.image).max(axis=0) > 0, subject.shape) > 0.5
+        return view_of(subject) if self.tracing.model else np.ones(subject.shape, bool)
 
     def _stenosis(self, branch: Branch) -> dict[str, float | None]:
         tracing = self.tracing

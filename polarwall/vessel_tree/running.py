@@ -55,7 +55,7 @@ def trace(
     given_disc = None if disc is None else _disc_in(subject, disc)
     progress("Tracing the vessels")
     model = None if bundle is None else load_model(subject.dims, Path(bundle))
-    trees = TracedTrees(tracing.trace(subject, start, Vessels(vessels), model), pixel_mm, given_disc)
+    trees = TracedTrees(tracing.trace(subject, start, Vessels(vessels), model, given_disc), pixel_mm)
     if output is not None:
         progress("Writing the results")
         writing.save(trees, Path(output), overwrite)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from polarwall.core.geometry import Array
+from polarwall.vessel_tree.blood import faintest_blood
 from polarwall.vessel_tree.field import Field, Tiles
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.probes import half_ellipse
@@ -90,11 +91,12 @@ def _tracked(scales: Scales, run: Callable[[Tracker, int, dict[int, Tracker]], N
     rays = half_ellipse(3)[0]
     found = -1
     while found < (found := sum(len(tracker.points) for tracker in trackers.values())):
-        for factor, tracker in reversed(trackers.items()):
+        for factor, tracker in trackers.items():
             others = {own: other for own, other in trackers.items() if own != factor and other.points}
             for own in filter(factor.__lt__, others):
                 points, radii = others[own].nodes()
-                walls = points[:, None] + radii[:, None, None] * np.vstack([rays, -rays])
+                blood = others[own].field.brightness(points) > faintest_blood(trackers.values())
+                walls = points[blood, None] + radii[blood, None, None] * np.vstack([rays, -rays])
                 _cover(tracker.field, rescaled(walls.reshape(-1, 3), own / factor))
             run(tracker, factor, others)
         if len(trackers) == 1:

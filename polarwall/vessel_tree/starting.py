@@ -4,15 +4,16 @@ import numpy as np
 
 from polarwall.core.geometry import Array
 from polarwall.vessel_tree import Vessels
-from polarwall.vessel_tree.field import Field
-from polarwall.vessel_tree.maps import Map
-from polarwall.vessel_tree.probes import SURE_RIDGE
+from polarwall.vessel_tree.field import CREST, Field
+from polarwall.vessel_tree.maps import Map, ridge_width
+from polarwall.vessel_tree.probes import CLEAR_RIDGE, SURE_RIDGE
 from polarwall.vessel_tree.scales import Scales, rescaled, thinnest_at
 
 SLACK_PIXELS = 3.0  # How far beside its vessel a start may lie.
 SCOUTS = {1: 12, 2: 6, 4: 2, 8: 1}  # Patches in each turn, by scale.
+CLEARNESS_POWER = 12
 SCOUTING_TURNS = 6  # At most, while there is doubt.
-CLEAR_FACTOR, LEAST_RIDGE = 3.0, 50.0  # There is no doubt if one kind shows this many times the ridge, and this much.
+CLEAR_FACTOR, LEAST_PIXELS = 3.0, 20.0  # There is no doubt if one kind shows this many times the length, and this much.
 
 
 def from_start(kinds: dict[Vessels, Scales], start: Array) -> tuple[Vessels, int, Array] | None:
@@ -36,18 +37,26 @@ def from_start(kinds: dict[Vessels, Scales], start: Array) -> tuple[Vessels, int
 
 
 def clearest(kinds: dict[Vessels, Scales]) -> Vessels:
-    """The kind with the most ridge in the patches whose voxels vary most."""
+    """The kind with the most clear centreline in the patches whose voxels vary most."""
     if len(kinds) == 1:
         return next(iter(kinds))
     patches = {factor: _by_variance(field) for factor, field in next(iter(kinds.values())).items()}
-    ridges = dict.fromkeys(kinds, 0.0)
+    lengths = dict.fromkeys(kinds, 0.0)
     for turn in range(SCOUTING_TURNS):
         scouts = [patch for factor, own in patches.items() for patch in own[turn * SCOUTS[factor] :][: SCOUTS[factor]]]
         for kind, scales in kinds.items():
-            ridges[kind] += (scales[1].network(np.stack(scouts))[:, Map.RIDGE] ** 4).sum() if scouts else 0
-        if max(ridges.values()) > max(CLEAR_FACTOR * min(ridges.values()), LEAST_RIDGE):
+            lengths[kind] += _clear_length(scales[1].network(np.stack(scouts))) if scouts else 0
+        if max(lengths.values()) > max(CLEAR_FACTOR * min(lengths.values()), LEAST_PIXELS):
             break
-    return max(ridges, key=ridges.__getitem__)
+    return max(lengths, key=lengths.__getitem__)
+
+
+def _clear_length(maps: Array) -> float:
+    """Roughly, in the patches' pixels. A wide ridge counts no more than a thin one, and a doubtful one hardly."""
+    ridge = maps[:, Map.RIDGE]
+    seen = ridge > CREST
+    clearness = (ridge[seen] / CLEAR_RIDGE).clip(max=1) ** CLEARNESS_POWER
+    return float((clearness / (np.pi * ridge_width(maps[:, Map.RADIUS][seen]) ** 2)).sum())
 
 
 def _by_variance(field: Field) -> list[Array]:

@@ -1,6 +1,6 @@
 """A photograph or a volume as the network sees it, and the way back to the input's own grid and units."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from polarwall.core.resampling import along_axes
 from polarwall.core.scan import Scan, Source
 from polarwall.vessel_tree import Vessels
 from polarwall.vessel_tree.bone import without_bone
+from polarwall.vessel_tree.forest import Forest
 from polarwall.vessel_tree.photographs import SUFFIXES, contrast_of, read_photograph, resized
 
 MOST_VOXELS = 300_000_000
@@ -50,6 +51,10 @@ class Subject:
         """How many of the original's pixels lie along one of the image's, on each axis."""
         return np.divide(self.shape, self.image.shape[1:])
 
+    def placed(self, forest: Forest) -> Forest:
+        """From the image's pixels to places."""
+        return replace(forest, points=self.to_places(forest.points), radii=forest.radii * self.pixel_size)
+
     def to_original(self, pixels: Array) -> Array:
         return (pixels + 0.5) * self.steps - 0.5
 
@@ -78,6 +83,11 @@ def read_subject(
 
     scan = read(path, series) if vessels == Vessels.DARK else read_angiogram(path, series)
     return of_scan(scan, voxel_mm, BONE_HU if bone_hu is None and scan.source.is_ct else bone_hu)
+
+
+def view_of(subject: Subject) -> Array:
+    """The field of view of a photograph, as a mask on its own grid."""
+    return resized(subject.image.any(axis=0), subject.shape) > 0.5
 
 
 def of_photograph(photograph: Array) -> Subject:

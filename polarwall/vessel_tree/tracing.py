@@ -1,6 +1,6 @@
 """The whole flow, from a photograph or a volume to its trees and their mask."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,15 +11,17 @@ from polarwall.core.geometry import Array
 from polarwall.vessel_tree import Vessels
 from polarwall.vessel_tree.bone import drop_marrow
 from polarwall.vessel_tree.crossings import uncross
+from polarwall.vessel_tree.disc import Disc, find_disc
 from polarwall.vessel_tree.field import Field
 from polarwall.vessel_tree.forest import Forest, rooted
 from polarwall.vessel_tree.graph import Tracks
 from polarwall.vessel_tree.maps import Map
-from polarwall.vessel_tree.model import Model, load_model
+from polarwall.vessel_tree.model import Model, load_model, threshold_share
 from polarwall.vessel_tree.probes import within_balls
 from polarwall.vessel_tree.scales import Scales, pyramid, track_all, track_from
 from polarwall.vessel_tree.starting import clearest, from_start
-from polarwall.vessel_tree.subject import Subject, resampled
+from polarwall.vessel_tree.subject import Subject, resampled, view_of
+from polarwall.vessel_tree.thin import with_thin_radii
 from polarwall.vessel_tree.trunks import joined
 from polarwall.vessel_tree.vessel_maps import tracks_in, vessel_map, with_map
 
@@ -36,17 +38,14 @@ class Tracing:
     crossings: Array = field(repr=False)  # [crossing, axis], in pixels.
     everywhere: Array = field(repr=False)  # The probability of vessel in each pixel. 0 where the network was not asked.
     near_trees: Array = field(repr=False)  # The same, but 0 away from the trees.
+    threshold: float = 0.5  # The least probability in the mask.
     patches: int = 0  # That the network was run on.
+    disc: Disc | None = None  # In a photograph's own pixels.
 
     @cached_property
     def forest(self) -> Forest:
         """In the subject's places and unit."""
-        trees, subject = self.in_pixels, self.subject
-        return replace(trees, points=subject.to_places(trees.points), radii=trees.radii * subject.pixel_size)
-
-    @property
-    def threshold(self) -> float:
-        return self.model.threshold if self.model else 0.5
+        return self.subject.placed(self.in_pixels)
 
     @property
     def vessel_in_pixels(self) -> Array:
@@ -68,13 +67,17 @@ class Tracing:
 
 
 def trace(
-    subject: Subject, start: ArrayLike | None = None, vessels: Vessels = Vessels.AUTO, model: Model | None = None
+    subject: Subject,
+    start: ArrayLike | None = None,
+    vessels: Vessels = Vessels.AUTO,
+    model: Model | None = None,
+    disc: Disc | None = None,
 ) -> Tracing:
-    """The tree through the place `start`, or else every tree."""
+    """The tree through the place `start`, or else every tree. `disc` replaces the one that is found."""
     if subject.bone is None and (found := vessel_map(subject, vessels)):
-        tracing = _measured(subject, start, *found)
+        tracing = _measured(subject, start, *found, disc)
     else:
-        tracing = _tracked(subject, start, vessels, model or load_model(subject.dims))
+        tracing = _tracked(subject, start, vessels, model or load_model(subject.dims), disc)
     if not tracing.in_pixels.branches and start is not None:
         raise _off_vessel(subject)
     if not tracing.in_pixels.branches:
@@ -82,16 +85,18 @@ def trace(
     return tracing
 
 
-def _measured(subject: Subject, start: ArrayLike | None, mask: Array, vessels: Vessels) -> Tracing:
+def _measured(subject: Subject, start: ArrayLike | None, mask: Array, vessels: Vessels, disc: Disc | None) -> Tracing:
     subject = with_map(subject, mask)
     seed = None if start is None else _pixel_of(np.asarray(start, float), subject)
-    forest, crossings = _tidied(tracks_in(subject.image[0]), seed)
+    tracks = tracks_in(subject.image[0])
+    crossings = _tidy(tracks)
+    forest = rooted(tracks, seed, _source(subject, disc))
     whole = mask.astype(np.float32)
     near_trees = whole if start is None or not forest.branches else _near_trees(subject.image[0], forest)
-    return Tracing(subject, None, vessels, forest, crossings, whole, near_trees)
+    return Tracing(subject, None, vessels, forest, crossings, whole, near_trees, disc=disc)
 
 
-def _tracked(subject: Subject, start: ArrayLike | None, vessels: Vessels, model: Model) -> Tracing:
+def _tracked(subject: Subject, start: ArrayLike | None, vessels: Vessels, model: Model, disc: Disc | None) -> Tracing:
     usual = Vessels.DARK if subject.dims == 2 else Vessels.BRIGHT  # As the network was trained.
     either = subject.dims == 3 and subject.bone is None
     kinds = [vessels] if vessels != Vessels.AUTO else [usual, Vessels.DARK] if either else [usual]
@@ -106,12 +111,22 @@ def _tracked(subject: Subject, start: ArrayLike | None, vessels: Vessels, model:
             raise _off_vessel(subject)
         kind, factor, seed = found
         trackers = track_from(scales[kind], seed, factor)
-    tracks = joined(trackers, model.threshold)
+    finest, patches = scales[kind][1], sum(each.patches for each in scales[kind].values())
+    vessel = finest.maps[Map.VESSEL]
+    threshold = round(model.threshold * threshold_share(vessel), 3)
+    tracks = joined(trackers, threshold)
     if subject.bone is not None and start is None:
         drop_marrow(tracks, subject.bone, subject.steps)
-    forest, crossings = _tidied(tracks, seed)
-    vessel, patches = scales[kind][1].maps[Map.VESSEL], sum(each.patches for each in scales[kind].values())
-    return Tracing(subject, model, kind, forest, crossings, vessel, _near_trees(vessel, forest), patches)
+    crossings = _tidy(tracks)
+    forest = rooted(tracks, seed)
+    if subject.dims == 3:
+        forest = with_thin_radii(forest, finest)
+    elif forest.branches:
+        disc = disc or find_disc(subject.original, view_of(subject), subject.placed(forest))
+        forest = rooted(tracks, seed, _source(subject, disc))
+    return Tracing(
+        subject, model, kind, forest, crossings, vessel, _near_trees(vessel, forest), threshold, patches, disc
+    )
 
 
 def _scales(images: dict[int, Array], model: Model, gain: float, sign: int) -> Scales:
@@ -122,13 +137,20 @@ def _scales(images: dict[int, Array], model: Model, gain: float, sign: int) -> S
     return {factor: Field(image, network, model.tiles, sign) for factor, image in images.items()}
 
 
-def _tidied(tracks: Tracks, seed: Array | None) -> tuple[Forest, Array]:
-    """The trees, and the points at which their vessels cross."""
+def _tidy(tracks: Tracks) -> Array:
+    """Returns the points at which vessels cross."""
     tracks.prune()
     crossings = uncross(tracks) if tracks.points.shape[1] == 2 else np.empty((0, 3))
     tracks.open_loops()
     tracks.prune()
-    return rooted(tracks, seed), crossings
+    return crossings
+
+
+def _source(subject: Subject, disc: Disc | None) -> tuple[Array, float] | None:
+    """The disc's centre and radius, in the image's pixels."""
+    if disc is None:
+        return None
+    return subject.to_pixels(np.array([disc.column, disc.row])), disc.diameter / 2 / subject.pixel_size
 
 
 def _near_trees(probability: Array, forest: Forest) -> Array:

@@ -6,18 +6,18 @@ from scipy.ndimage import find_objects
 from scipy.spatial import KDTree
 
 from polarwall.core.geometry import Array, unit
+from polarwall.vessel_tree.blood import faintest_blood
 from polarwall.vessel_tree.field import Field
 from polarwall.vessel_tree.gaps import joins_two_vessels
 from polarwall.vessel_tree.graph import Tracks
 from polarwall.vessel_tree.maps import Map
 from polarwall.vessel_tree.probes import SURE_RIDGE, within_balls
-from polarwall.vessel_tree.scales import rescaled
+from polarwall.vessel_tree.scales import WIDE_PIXELS, rescaled
 from polarwall.vessel_tree.subject import resampled
 from polarwall.vessel_tree.tracker import Tracker
 
 NODES_APART = 3.0
 SHORTEST_RADII = 2.0  # A shorter trunk is a blob, or a junction of thinner vessels.
-CLEAR_RIDGE, FEWEST_CLEAR = 0.8, 8  # This many thin nodes, this clear, show how bright blood is.
 WALL_PIXELS = 5.0  # A track that ends within this of a trunk's wall, beyond its own radius, may be its branch.
 HEADING_NODES = 4
 DETOUR_COST = 0.3  # Of a pixel further to go, against one to the side of a branch's line.
@@ -26,8 +26,8 @@ DETOUR_COST = 0.3  # Of a pixel further to go, against one to the side of a bran
 def joined(trackers: dict[int, Tracker], threshold: float) -> Tracks:
     """The tracks of all scales. The trunks are also added to the finest field's probability of vessel."""
     finest = trackers[1].field
-    tracks = _tracks_of(trackers[1], threshold)
-    faintest = _faintest_blood(finest, tracks) if len(trackers) > 1 else -np.inf
+    faintest = faintest_blood(trackers.values()) if len(trackers) > 1 else -np.inf
+    tracks = _tracks_of(trackers[1], threshold, faintest)
     for factor, tracker in [*trackers.items()][1:]:
         trunks = _trunks_of(tracker, threshold, faintest)
         if trunks.graph:
@@ -36,32 +36,28 @@ def joined(trackers: dict[int, Tracker], threshold: float) -> Tracks:
     return tracks
 
 
-def _tracks_of(tracker: Tracker, threshold: float) -> Tracks:
+def _tracks_of(tracker: Tracker, threshold: float, faintest: float) -> Tracks:
+    """A thin vessel is dimmed by the tissue that shares its pixels, but a wide one must be as bright as blood."""
     tracks = Tracks.of(tracker)
     tracks.bridge(tracker.field)
     tracks.trim(tracker.field, threshold)
+    for tree in [*nx.connected_components(tracks.graph)]:
+        nodes = [*tree]
+        wide = np.median(tracks.radii[nodes]) >= WIDE_PIXELS
+        if wide and np.median(tracker.field.brightness(tracks.points[nodes])) <= faintest:
+            tracks.graph.remove_nodes_from(nodes)
+    tracks.extend(tracker.field)
     return tracks
-
-
-def _faintest_blood(field: Field, tracks: Tracks) -> float:
-    """Half way from the tissue around the thin vessels to their blood. A neck is a tube too, but is not as bright."""
-    clear = tracks.ridge > CLEAR_RIDGE
-    if clear.sum() < FEWEST_CLEAR:
-        return -np.inf
-    points, reaches = tracks.points[clear], WALL_PIXELS + tracks.radii[clear]
-    around = points[:, None] + reaches[:, None, None] * np.vstack([np.eye(3), -np.eye(3)])
-    return (field.brightness(points) + field.brightness(around)) / 2
 
 
 def _trunks_of(tracker: Tracker, threshold: float, faintest: float) -> Tracks:
     """In the tracker's own pixels."""
-    trunks = _tracks_of(tracker, threshold)
+    trunks = _tracks_of(tracker, threshold, faintest)
     trunks.prune()
     for tree in [*nx.connected_components(trunks.graph)]:
         nodes = [*tree]
         long = sum(map(trunks.length, trunks.graph.edges(nodes))) >= SHORTEST_RADII * trunks.radii[nodes].mean()
-        sure = np.quantile(trunks.ridge[nodes], 0.6) > SURE_RIDGE
-        if not (long and sure and tracker.field.brightness(trunks.points[nodes]) > faintest):
+        if not (long and np.quantile(trunks.ridge[nodes], 0.6) > SURE_RIDGE):
             trunks.graph.remove_nodes_from(nodes)
     return trunks
 

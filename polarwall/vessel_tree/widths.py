@@ -12,17 +12,27 @@ BLUR_PIXELS = 1.0  # How far beyond its edge a vessel still shows.
 SPOKES = {2: np.array([[1.0], [-1.0]]), 3: ray_directions(12)}
 
 
+def spokes_across(directions: Array) -> Array:
+    """[point, spoke, axis]"""
+    return SPOKES[directions.shape[1]] @ frames_of(directions)[:, 1:]
+
+
+def profiles_along(values: Array, points: Array, spokes: Array, distances: Array) -> Array:
+    """[point, spoke, distance]"""
+    places = points[:, None, None] + distances[..., None] * spokes[:, :, None]
+    return map_coordinates(values, np.moveaxis(places, -1, 0), np.float32, order=1, mode="nearest")
+
+
 def cross_sections(values: Array, level: float, points: Array, directions: Array, radii: Array) -> tuple[Array, Array]:
     """The middle [point, axis] and the radius of the vessel at each point, given its direction and rough radius.
 
     A radius is 0 where the point is not in the map's vessel, and NaN where a ray runs on into another.
     """
     dims = points.shape[1]
-    spokes = SPOKES[dims] @ frames_of(directions)[:, 1:]
+    spokes = spokes_across(directions)
     steps = (RAY_PIXELS + RAY_SHARE * radii)[:, None] / (RAY_STEPS - 1)
     distances = (steps * np.arange(RAY_STEPS))[:, None]
-    places = points[:, None, None] + distances[..., None] * spokes[:, :, None]
-    profiles = map_coordinates(values, np.moveaxis(places, -1, 0), np.float32, order=1, mode="nearest")
+    profiles = profiles_along(values, points, spokes, distances)
     outside = profiles < level
     in_vessel, enclosed = ~outside[:, 0, 0], outside.any(axis=-1).all(axis=-1)
     own = profiles * (distances < steps[..., None] * outside.argmax(axis=-1, keepdims=True) + BLUR_PIXELS)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from necks import polarwall
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from studies import SHARED, needs_shared
 from vessels import retina
 
@@ -76,6 +77,13 @@ def test_the_field_of_view_sets_the_scale_and_its_rim_is_no_vessel(factor, surro
     tracing = trace(of_photograph(np.asarray(image)))
     assert dice(tracing.mask, np.asarray(Image.fromarray(truth).resize(image.size))) > 0.85
     assert np.abs(tracing.forest.junctions / factor - [530, 470]).max() < 8
+
+
+def test_a_faint_photograph_gets_a_lower_threshold():
+    sharp = retina(FORKED)[0]
+    soft = gaussian_filter(sharp.astype(float), (3, 3, 0))
+    faint = 0.2 * soft + 0.8 * soft.mean(axis=(0, 1)) + np.random.default_rng(0).normal(0, 3, soft.shape)
+    assert trace(of_photograph(faint)).threshold < trace(of_photograph(sharp)).threshold - 0.03
 
 
 def test_bright_vessels_are_traced_on_request():

@@ -43,6 +43,34 @@ def test_one_tree_runs_from_an_aorta_to_its_thinnest_branch(aorta, start):
     assert dice(tracing.mask, aorta[1]) > 0.95
 
 
+def test_a_trunk_keeps_its_short_end_beyond_a_branch():
+    """Or the two would be measured as one bent branch, with a radius between theirs."""
+    blood = drawn([((22, 22, -20), (22, 22, 80), 13), ((22, 22, 16), (62, 22, 26), 3)], (66, 44, 60))
+    forest = trace(of_scan(Scan(scanned(400 * blood, 25), np.eye(4)))).forest
+    found = sorted((forest.radius(branch), forest.length(branch)) for branch in forest.branches)
+    assert [radius for radius, _ in found] == pytest.approx([3, 13, 13], rel=0.1)
+    assert found[1][1] + found[2][1] == pytest.approx(60, abs=4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_vessels_thinner_than_a_voxel_have_their_own_radii(sign):
+    twigs = [((10, 16, 12), (44, 14, 16), 0.7), ((10, 16, 34), (44, 20, 38), 1.0)]
+    blood = drawn([((10, 16, -5), (10, 16, 55), 4), *twigs], (48, 32, 48))
+    forest = trace(of_scan(Scan(sign * scanned(400 * blood, 15), np.eye(4)))).forest
+    areas = blood[20:40].reshape(20, 32, 2, 24).sum(axis=(1, 3)).mean(axis=0)
+    assert sorted(map(forest.radius, forest.branches))[:2] == pytest.approx(np.sqrt(areas / np.pi), rel=0.07)
+
+
+def test_the_organs_of_a_scan_decide_neither_its_trees_nor_that_they_are_dark():
+    """A dark organ is wider than the artery, and a faint bright one has the shape of a vessel."""
+    shape, artery = (64, 64, 64), ((8, 10, -5), (12, 14, 70), 2.5)
+    organs = 80 * drawn([((14, 46, -9), (14, 46, 70), 6)], shape) - 150 * drawn(
+        [((46, 34, 24), (46, 30, 40), 15)], shape
+    )
+    forest = trace(of_scan(Scan(scanned(organs + 400 * drawn([artery], shape), 15), np.eye(4)))).forest
+    assert [forest.radius(branch) for branch in forest.branches] == pytest.approx([2.5], rel=0.1)
+
+
 def test_a_limb_in_air_is_no_trunk():
     shape, artery = (64, 64, 80), ((26, 30, -5), (36, 34, 85), 2.5)
     voxels = 200 * drawn([((32, 32, -30), (32, 32, 110), 22)], shape) + 300 * drawn([artery], shape)

@@ -34,8 +34,8 @@ def drawn(tubes):
     return (depth(np.stack(np.indices(SHAPE)[::-1], axis=-1), tubes) > 0).astype(np.uint8)
 
 
-def measured(mask, **options):
-    return TracedTrees(trace(of_photograph(mask[..., None])), **options)
+def measured(mask, disc=None, **options):
+    return TracedTrees(trace(of_photograph(mask[..., None]), disc=disc), **options)
 
 
 def test_calibre_and_density_of_spokes_that_thin_beyond_zone_b():
@@ -43,7 +43,7 @@ def test_calibre_and_density_of_spokes_that_thin_beyond_zone_b():
     inner = [(towards(angle, 50), towards(angle, 124), 4) for angle in range(17, 360, 60)]
     outer = [(towards(angle, 124), towards(angle, 225), 2) for angle in range(17, 360, 60)]
     mask = drawn(inner + outer)
-    found = measured(mask, given_disc=DISC, pixel_mm=0.01).summary["retina"]
+    found = measured(mask, DISC, pixel_mm=0.01).summary["retina"]
     zone_b, zone_c = found["zone_b"], found["zone_c"]
     assert (zone_b["calibre"], zone_c["calibre"]) == pytest.approx((0.08, 0.01 * (47 * 8 + 73 * 4) / 120), rel=0.03)
     assert zone_b["density"] == pytest.approx(6 * 8 * 40 / (np.pi * (120**2 - 80**2)), rel=0.02)
@@ -66,11 +66,18 @@ def test_the_tortuosity_of_an_arc(degrees):
 def test_the_branching_angle_lies_between_the_daughters(first, second):
     fork = towards(33, 140)
     daughters = [(fork, towards(33 + turn, 90, fork), radius) for turn, radius in ((first, 3), (second, 2.5))]
-    trees = measured(drawn([(MIDDLE, fork, 4), *daughters]), given_disc=DISC)
+    trees = measured(drawn([(MIDDLE, fork, 4), *daughters]), DISC)
     zones = trees.summary["retina"]
     assert trees.branches[0]["branching_angle_degrees"] == pytest.approx(second - first, abs=3)
     assert zones["zone_c"]["branching_angle_degrees"] == trees.branches[0]["branching_angle_degrees"]
     assert zones["zone_b"]["branching_angle_degrees"] is None
+
+
+def test_generations_count_from_the_disc_even_if_a_far_end_is_wider():
+    fork = towards(0, 100)
+    tubes = [(towards(0, 20), fork, 2.5), (fork, towards(20, 220), 4), (fork, towards(-20, 220), 2)]
+    root = measured(drawn(tubes), DISC).branches[0]
+    assert (root["start_x_px"], root["start_y_px"]) == pytest.approx(towards(0, 20), abs=3)
 
 
 def test_the_fractal_dimensions_of_a_line_a_koch_curve_and_a_plane():

@@ -15,11 +15,10 @@ from polarwall.vessel_tree.learning.examples import Example, parts
 from polarwall.vessel_tree.learning.networks import Tracer
 from polarwall.vessel_tree.learning.planewise import planewise
 from polarwall.vessel_tree.maps import Map
-from polarwall.vessel_tree.model import model_path
+from polarwall.vessel_tree.model import model_path, threshold_share
 
 LEVELS = 100  # Thresholds are tried in steps of one over this.
 MOST_EXAMPLES = 40
-DICE_SLACK = {2: 0.003, 3: 0.0}  # By dimensions. A network is less sure of an unseen camera's vessels than of these.
 
 
 def export(
@@ -42,17 +41,17 @@ def export(
 
 @torch.inference_mode()
 def best_threshold(network: Tracer, examples: list[Example], tiles: Tiles) -> float:
-    """By the Dice of all the examples together: the lowest that is nearly the best."""
+    """By the Dice of all the examples together."""
     run = in_batches(lambda patches: network(torch.from_numpy(patches)).numpy(), 1)
     counts: Array = np.zeros((2, LEVELS))  # Of background and of vessel, at each probability.
     for example in examples:
         image, targets, weight = parts(example.layers)
         field = Field(image, run, tiles)
         field.cover_all()
-        levels = (field.maps[Map.VESSEL] * LEVELS).astype(int).clip(0, LEVELS - 1) + LEVELS * (
-            targets[Map.VESSEL] > 0.5
-        )
+        vessel = field.maps[Map.VESSEL]
+        levels = (vessel / threshold_share(vessel) * LEVELS).astype(int).clip(0, LEVELS - 1)
+        levels += LEVELS * (targets[Map.VESSEL] > 0.5)
         counts += np.bincount(levels[weight > 0.5], minlength=2 * LEVELS).reshape(2, LEVELS)
     false, true = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
     dice = 2 * true / (true + false + true[0] + 1)
-    return max(int((dice >= dice.max() - DICE_SLACK[network.dims]).argmax()), 1) / LEVELS
+    return max(int(dice.argmax()), 1) / LEVELS

@@ -5,11 +5,10 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from polarwall.core.geometry import Array
-from polarwall.vessel_tree.maps import Map
+from polarwall.vessel_tree.maps import Map, ridge_width
 from polarwall.vessel_tree.simulation import Axes
 from polarwall.vessel_tree.skeleton import skeleton_of
 
-RIDGE_PIXELS, RIDGE_SHARE = 0.7, 0.25  # The ridge's standard deviation: this much, and this share of the radius.
 BRANCH_PIXELS = 4.0  # How far past a junction's own radius its class reaches.
 
 
@@ -28,7 +27,7 @@ def targets_of(share: Array, axes: Axes) -> Array:
     near = np.argwhere(ndimage.maximum_filter(share > 0.25, 5))
     distances, nearest = KDTree(axes.points).query(near)
     radii = axes.radii[nearest]
-    maps[Map.RIDGE][*near.T] = np.exp(-0.5 * (distances / (RIDGE_PIXELS + RIDGE_SHARE * radii)) ** 2)
+    maps[Map.RIDGE][*near.T] = np.exp(-0.5 * (distances / ridge_width(radii)) ** 2)
     maps[Map.RADIUS][*near.T] = radii
     if axes.forks.any():
         distances, nearest = KDTree(axes.points[axes.forks]).query(near)
