@@ -36,6 +36,11 @@ class Study:
     thrombi_mm: dict[Side, Array] = field(default_factory=dict)  # The same, above an occlusion.
     quality: Quality = Quality.CLINICAL
     shift_mm: Array = field(default_factory=lambda: np.zeros(3))  # From the neck's own coordinates to the scan's.
+    visit: int = 0  # Years since the first scan of this neck.
+
+    @property
+    def patient(self) -> str:
+        return self.name.removesuffix(f"-{self.visit}") if self.visit else self.name
 
 
 def name_of(protocol: str, seed: int, case: int, visit: int = 0) -> str:
@@ -52,7 +57,8 @@ def simulate(protocol: str, seed: int, case: int = 0, visit: int = 0, quality: s
     neck, scanner, spacing = draw_subject(u, PROTOCOLS[protocol], Quality(quality))
     study = scan_neck(neck, protocol, scanner, spacing, RandomSource(*stream, visit) if visit else u)
     name = name_of(protocol, seed, case, visit)
-    return replace(study, name=name, coronal=protocol == "merge" and case % 2 == 0, quality=Quality(quality))
+    coronal = protocol == "merge" and case % 2 == 0
+    return replace(study, name=name, coronal=coronal, quality=Quality(quality), visit=visit)
 
 
 def draw_subject(u: RandomSource, protocol: Protocol, quality: Quality) -> tuple[Neck, Scanner, Array]:

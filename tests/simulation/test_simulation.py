@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from necks import UPRIGHT, clear_neck, polarwall
+from necks import UPRIGHT, clear_neck, polarwall, usual_study
+from pydicom import dcmread
 from scipy.ndimage import map_coordinates
 
 from polarwall import read
@@ -17,7 +18,6 @@ from polarwall.simulation.files import write_study
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.protocols import PROTOCOLS, draw_axes, draw_scanner
 from polarwall.simulation.random_source import RandomSource
-from polarwall.simulation.study import simulate
 from polarwall.simulation.truth import true_contours
 from polarwall.simulation.tube import ANGLES, LEVELS_MM, Tube
 
@@ -81,9 +81,9 @@ def test_air_has_rayleigh_noise_of_the_stated_strength(protocol):
 
 
 def test_simulate_writes_dicom_and_truth_that_the_seed_decides(tmp_path):
-    assert polarwall("simulate", "-o", tmp_path, "--count", 2, "--seed", 7).returncode == 0
+    assert polarwall("simulate", "-o", tmp_path, "--count", 2, "--seed", 1).returncode == 0
     first, second = sorted(tmp_path.iterdir())
-    study, scan = simulate("2d", 7), read(first / "dicom").upright()
+    study, scan = usual_study(), read(first / "dicom").upright()
     assert np.array_equal(scan.voxels, study.scan.voxels)
     assert scan.affine == pytest.approx(study.scan.affine, abs=1e-3)
     assert not np.array_equal(read(second / "dicom").upright().voxels, scan.voxels)
@@ -96,18 +96,20 @@ def test_simulate_writes_dicom_and_truth_that_the_seed_decides(tmp_path):
     )
     assert min(left) > max(right)
 
-    again = polarwall("simulate", "-o", tmp_path, "--seed", 7)
+    again = polarwall("simulate", "-o", tmp_path, "--seed", 1)
     assert (again.returncode, "already exists" in again.stderr) == (3, True)
-    assert polarwall("simulate", "-o", tmp_path, "--seed", 7, "--overwrite", "--visits", 2).returncode == 0
+    assert polarwall("simulate", "-o", tmp_path, "--seed", 1, "--overwrite", "--visits", 2).returncode == 0
     rescan = read(tmp_path / f"{first.name}-1").upright()
     assert rescan.grid.spacing_mm == pytest.approx(scan.grid.spacing_mm)
     assert not np.allclose(rescan.affine, scan.affine, atol=0.1)
+    headers = [dcmread(tmp_path / f"{first.name}{visit}" / "dicom" / "IM0001.dcm") for visit in ("", "-1")]
+    assert [(each.PatientID, each.StudyDate) for each in headers] == [(first.name, f"200{n}0101") for n in (0, 1)]
 
 
 def test_a_coronal_export_holds_the_same_scan(tmp_path):
     scan, _ = clear_neck(0, "space", (0.7, 0.6, 0.65), (20, 12, 30))
     scan = replace(scan, voxels=(300 * scan.voxels).astype(np.uint16))
-    write_study(replace(simulate("2d", 0), protocol="merge", coronal=True, scan=scan), tmp_path / "case")
+    write_study(replace(usual_study(), protocol="merge", coronal=True, scan=scan), tmp_path / "case")
     found = read(tmp_path / "case" / "dicom").upright()
     assert len(list((tmp_path / "case" / "dicom").iterdir())) == 12
     assert np.array_equal(found.voxels, scan.voxels)
