@@ -3,23 +3,23 @@
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from polarwall.cli.common import Bundle, Contrasts, Output, Overwrite, Series, SettingsFile, app, settings_from
 from polarwall.core.errors import InputError
 
-if TYPE_CHECKING:
-    from polarwall.review.worklist import Entry
-
 Results = Annotated[Path, typer.Argument(metavar="RESULTS", help="The folder of a batch, or of one study's results.")]
 
 
 @app.command()
 def review(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A scan, or the cohort that a batch was given.")],
-    output: Output,
+    context: typer.Context,
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A scan; or a batch's results, or its cohort.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="The results of that scan or cohort.")
+    ] = None,
     reader: Annotated[str | None, typer.Option(metavar="NAME", help="For the record. By default, your login.")] = None,
     independent: Annotated[
         bool, typer.Option("--independent", help="Keep a read of your own, apart from others'.")
@@ -37,20 +37,23 @@ def review(
     _require_extra()
     from polarwall import console
     from polarwall.networks.engine import load_networks
-    from polarwall.outputs.destination import BATCH
-    from polarwall.review import reads, routes, server, start
+    from polarwall.review import batches, reads, routes, server, start
     from polarwall.review.session import Session, sole_use
     from polarwall.review.worklist import Options, Worklist
 
     def announce(address: str) -> None:
         typer.echo(f"Review at {address}\nEdits are saved as you make them. Ctrl+C stops, and this command resumes.")
 
+    if not (output or batches.is_batch(source)):
+        context.fail("Missing option '--output' / '-o'. Only a batch's folder of results needs none.")
+    output = output or source
     reader, networks = start.reader_name(reader), load_networks(bundle)
-    if (output / BATCH).is_file():
+    if batches.is_batch(output):
         if series or settings_file or contrasts != "auto":
             remedy = "Leave out --series and --settings, and --contrasts."
             raise InputError(f"A batch's studies keep their series and settings. {remedy}")
-        worklist = Worklist(_entries(source, output), output, networks, reader, Options(blind, independent, paired))
+        entries = batches.worklist_entries(output, None if source == output else source)
+        worklist = Worklist(entries, output, networks, reader, Options(blind, independent, paired))
         try:
             server.serve(lambda token, stop: routes.worklist_app(worklist, token), port, browser, announce)
         finally:
@@ -77,8 +80,9 @@ def agreement(results: Results, output: Output, overwrite: Overwrite = False) ->
     """Measure how well the independent reads of two or more readers agree."""
     _require_extra()
     from polarwall.review.agreement import measure_agreement, summary_lines
+    from polarwall.review.batches import study_folders
 
-    found = measure_agreement(_studies_in(results), output, overwrite)
+    found = measure_agreement(study_folders(results), output, overwrite)
     typer.echo("\n".join([*summary_lines(found), f"Results are in {output}"]))
 
 
@@ -90,9 +94,10 @@ def final(
 ) -> None:
     """Make one reader's independent read the result of each study."""
     _require_extra()
+    from polarwall.review.batches import is_batch, study_folders
     from polarwall.review.reads import check_can_be_final, make_final
 
-    studies = _studies_in(results)
+    studies = study_folders(results)
     if unknown := set(study or ()) - set(studies):
         raise InputError(f"{results} has no study named {min(unknown)}. Give a name from its index.html.")
     chosen = [folder for name, folder in studies.items() if not study or name in study]
@@ -101,40 +106,13 @@ def final(
     for folder in chosen:
         make_final(folder, reader)
     typer.echo(f"The read of {reader} is now final in {len(chosen)} of {len(studies)} studies.")
+    if is_batch(results):
+        typer.echo("Run `polarwall batch` again to bring the tables up to date.")
 
 
 def _require_extra() -> None:
     if not (find_spec("flask") and find_spec("filelock")):
         raise InputError('Reviewing needs Flask and filelock. In a clone of polarwall, run: pip install ".[review]"')
-
-
-def _studies_in(results: Path) -> dict[str, Path]:
-    from polarwall.cohort.jobs import STUDIES
-    from polarwall.outputs.destination import BATCH, RESULTS
-
-    pattern = f"{STUDIES}/*/{RESULTS}" if (results / BATCH).is_file() else RESULTS
-    if not (found := sorted(results.absolute().glob(pattern))):
-        raise InputError(f"{results} holds no results. Give a folder that `polarwall batch` or `analyze` wrote.")
-    return {path.parent.name: path.parent for path in found}
-
-
-def _entries(cohort: Path, results: Path) -> list["Entry"]:
-    """The cohort's analysed studies, in its own order."""
-    from polarwall.cohort.manifest import listed_studies
-    from polarwall.cohort.study import named
-    from polarwall.cohort.tree import found_studies
-    from polarwall.review.worklist import Entry
-
-    folders = _studies_in(results)
-    studies = named(found_studies(cohort, results) if cohort.is_dir() else listed_studies(cohort), cohort)
-    entries = [
-        Entry(study.name, study.path, folders[study.name], study.known.get("subject", "").casefold())
-        for study in studies
-        if study.name in folders
-    ]
-    if not entries:
-        raise InputError(f"{results} holds no study of {cohort}. Give the cohort that the batch was given.")
-    return entries
 
 
 @app.command()

@@ -15,13 +15,12 @@ from polarwall.comparison.filed import filed
 from polarwall.core.errors import InputError
 from polarwall.networks.engine import load_networks
 from polarwall.outputs.checksum import check_unaltered
-from polarwall.outputs.destination import ALWAYS, JOURNAL, RESULTS, check_destination, is_corrected
+from polarwall.outputs.destination import ALWAYS, JOURNAL, READS, RESULTS, STUDIES, check_destination, is_corrected
 from polarwall.outputs.plain import built
 from polarwall.outputs.tables import fingerprint
 from polarwall.pipeline import analyze
 from polarwall.settings import Settings
 
-STUDIES = "studies"
 SCAN_FACTS = ("series_number", "description", "contrast", "scanner")
 
 
@@ -87,9 +86,8 @@ def corrected_elsewhere(studies: list[Study], recipe: Recipe) -> dict[str, str]:
     """The names of corrected results that no study has any more, as after a move, by their scans' fingerprints."""
     names = {study.name for study in studies}
     others = (folder for folder in sorted((recipe.output / STUDIES).iterdir()) if folder.name not in names)
-    return {
-        found: each.name for each in others if (found := read_stamp(each).get("fingerprint")) and is_corrected(each)
-    }
+    corrected = (folder for folder in others if any(map(is_corrected, [folder, *folder.glob(f"{READS}/*/")])))
+    return {found: folder.name for folder in corrected if (found := read_stamp(folder).get("fingerprint"))}
 
 
 def _input(study: Study, recipe: Recipe) -> Input:

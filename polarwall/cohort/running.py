@@ -6,20 +6,19 @@ from os import PathLike
 from pathlib import Path
 
 from polarwall.cohort.changes import changes
-from polarwall.cohort.jobs import STUDIES, Recipe, corrected_elsewhere, has_moved, holds_another_scan, work_on
-from polarwall.cohort.manifest import listed_studies
+from polarwall.cohort.jobs import Recipe, corrected_elsewhere, has_moved, holds_another_scan, work_on
+from polarwall.cohort.listing import studies_of
 from polarwall.cohort.outcomes import Measured, Outcome, Status
 from polarwall.cohort.results import Cohort
-from polarwall.cohort.study import Study, named
+from polarwall.cohort.study import Study
 from polarwall.cohort.tables import FAILURES
-from polarwall.cohort.tree import found_studies
 from polarwall.cohort.visits import intervals
 from polarwall.cohort.workers import Workers, start_workers
-from polarwall.cohort.writing import FILES, contents
+from polarwall.cohort.writing import FILES, contents, record
 from polarwall.core.errors import InputError
 from polarwall.core.folder import Folder
 from polarwall.networks.engine import load_networks
-from polarwall.outputs.destination import BATCH
+from polarwall.outputs.destination import BATCH, STUDIES
 from polarwall.settings import STUDY_TIMEOUT_S, Device, Settings
 
 Place = str | PathLike[str]
@@ -52,7 +51,7 @@ def batch(
     if device == Device.CUDA and not scheduler:
         load_networks(bundle, device)  # Refused once, not for each study.
     begin("Listing the studies", None)
-    studies = named(found_studies(cohort, tables.path) if cohort.is_dir() else listed_studies(cohort), cohort)
+    studies = studies_of(cohort, tables.path)
     with start_workers(workers, scheduler, timeout_s) as pool:
         _make_folder(recipe.output / STUDIES)
         if not overwrite and (moved := [study for study in studies if has_moved(study, recipe)]):
@@ -68,7 +67,8 @@ def batch(
             found[index] = change
             done(pairs[index].follow_up.study, None)
     result = replace(result, changes=[(pair, found[index]) for index, pair in enumerate(pairs)])
-    _publish(contents(result, recipe, weights), result, cohort, tables)
+    files = {BATCH: record(result, cohort, studies, recipe), **contents(result, recipe, weights)}
+    _publish(files, result, cohort, tables)
     return result
 
 

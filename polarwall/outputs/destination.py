@@ -13,6 +13,8 @@ STRAIGHTENED = "straightened.npz"
 JOURNAL = "unfinished-review.jsonl"  # Part of the set, so that it leaves in the step that publishes its edits.
 ALWAYS = (RESULTS, "sections.csv", "labels.nii.gz", REPORT)
 BATCH = "batch.json"  # Marks the folder of a cohort's results.
+STUDIES = "studies"  # In that folder: a folder of results for each study.
+READS = "reads"  # In a study's folder: a folder of results for each independent reader.
 DICOM = ("dicom/seg.dcm", "dicom/sr.dcm")
 
 COMPONENTS, PLAQUE_SEG = "components.nii.gz", "dicom/plaque-seg.dcm"

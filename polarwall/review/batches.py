@@ -1,4 +1,4 @@
-"""The studies that a batch last analysed. Its folder may also hold those of earlier runs, which are no longer listed."""
+"""The studies that a batch last analysed. Its folder may also hold others, from earlier runs."""
 
 import json
 from pathlib import Path

@@ -9,13 +9,11 @@ import msgspec
 
 from polarwall.core.errors import InputError
 from polarwall.core.scan import Scan
-from polarwall.outputs.destination import JOURNAL, RESULTS, check_destination, is_corrected, result_folder
+from polarwall.outputs.destination import JOURNAL, READS, RESULTS, check_destination, is_corrected, result_folder
 from polarwall.outputs.saved import read_results
 from polarwall.review.cautions import warnings_after
 from polarwall.review.plaque import with_plaque_warnings
 from polarwall.review.session import sole_use
-
-READS = "reads"
 
 
 class _Reviewed(msgspec.Struct):
@@ -64,7 +62,8 @@ def begin_read(study: Path, scan: Scan, reader: str) -> Path:
 def check_can_be_final(study: Path, reader: str) -> None:
     folder = read_folder(study, reader)
     if not is_finished(folder):
-        raise InputError(f"{reader} has not finished an independent read of {study}.")
+        remedy = "Check the name, or choose the finished studies with --study."
+        raise InputError(f"{reader} has not finished an independent read of {study}. {remedy}")
     if read_results(folder).scan.fingerprint != read_results(study).scan.fingerprint:
         raise InputError(f"{folder} is a read of another scan than {study} now has. Move it away, and read it again.")
     if is_corrected(study) and not _is_a_read(study):

@@ -16,9 +16,7 @@ from polarwall.review.reads import begin_read, is_finished, read_folder
 from polarwall.review.session import Session, sole_use
 from polarwall.review.start import analysed_scan
 
-MOST_OPEN = (
-    2  # Scans in memory: enough for two visits side by side. Another tab's study is opened again when asked for.
-)
+MOST_OPEN = 2  # Scans in memory, for two visits side by side. Another tab's study is opened again when asked for.
 BLIND_FAILURE = "It cannot be opened. Whoever keeps the codes can see why, by opening it without --blind."
 
 
@@ -94,9 +92,11 @@ class Worklist:
         return self._open[title][0]
 
     def without_paths(self, message: str) -> str:
-        """A refusal may name the folder that could not be written to."""
+        """A refusal may name a file that could not be written. Its path then holds the study's name."""
         for title in self._open if self.options.blind else ():
-            message = message.replace(str(self._folder(title)), title)
+            folder = self.entries[title].folder
+            for path in (folder, folder.resolve()):
+                message = message.replace(str(path), title)
         return message
 
     def close(self, *titles: str) -> None:
