@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from flask import Blueprint, Flask, Response, abort, jsonify, redirect, request, url_for
+import msgspec
+from flask import Blueprint, Flask, Response, abort, redirect, request, url_for
 from werkzeug import Response as AnyResponse
 
 from polarwall.core.errors import InputError
-from polarwall.outputs.plain import built
+from polarwall.outputs.plain import built, plain
 from polarwall.review.dragging import Drag, Stroke
 from polarwall.review.edits import GradeSide, Judge, MoveBifurcation, Rename, SetReference
 from polarwall.review.outlining import AddArtery, MoveCentre, RepairTrack
@@ -86,7 +87,8 @@ def _study_routes(page_of: Callable[..., StudyPage], on_finish: Callable[..., ob
     routes = Blueprint("study", __name__)
 
     def change(act: Callable[[Session, str], None], where: dict[str, str]) -> Response:
-        return jsonify(page_of(**where).after(lambda session: act(session, request.args.get("revision", ""))))
+        study = page_of(**where).after(lambda session: act(session, request.args.get("revision", "")))
+        return Response(msgspec.json.encode(study, enc_hook=plain), mimetype="application/json")  # Faster than Flask's.
 
     @routes.get("/")
     def page(**where: str) -> str:

@@ -1,6 +1,7 @@
 """The rules of the carotid tree. Every edit is checked against them before it is saved."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -35,7 +36,8 @@ def on_one_stretch(first: Sequence[Section], second: Sequence[Section]) -> Array
     normals = np.array([each.normal for each in first])
     along_mm = np.abs(normals @ second_centres.T - (normals * first_centres).sum(axis=1, keepdims=True))
     level = along_mm < SAME_LEVEL * np.add.outer(_slab_mm(first), _slab_mm(second)) / 2
-    within = cdist(first_centres, second_centres) < SAME_LUMEN * np.maximum.outer(_radii_mm(first), _radii_mm(second))
+    wider_mm = np.maximum.outer([*map(_radius_mm, first)], [*map(_radius_mm, second)])
+    within = cdist(first_centres, second_centres) < SAME_LUMEN * wider_mm
     return level & within
 
 
@@ -44,8 +46,9 @@ def _slab_mm(sections: Sequence[Section]) -> Array:
     return np.array([each.length_mm * abs(each.direction @ each.normal) for each in sections])
 
 
-def _radii_mm(sections: Sequence[Section]) -> Array:
-    return np.array([np.linalg.norm(each.lumen_mm - each.centre_mm, axis=1).mean() for each in sections])
+@lru_cache(maxsize=4096)  # Every edit asks again.
+def _radius_mm(section: Section) -> float:
+    return float(np.linalg.norm(section.lumen_mm - section.centre_mm, axis=1).mean())
 
 
 def _wrong_sides(arteries: Sequence[Artery]) -> Iterator[str]:

@@ -49,7 +49,8 @@ class SliceView {
       svg.append("path").attr("class", own === slice ? "click" : "click elsewhere").attr("d", path);
     }
     const level = number(neck.toMm([slice, middle[1], middle[0]])[2]);
-    find("#slice-number").textContent = `Slice ${slice + 1} of ${neck.pictures.length}\nz ${level} mm · ${counted(centres.size, "centre")}`;
+    const clicked = centres.size ? ` · ${counted(centres.size, "centre")}` : "";
+    find("#slice-number").textContent = `Slice ${slice + 1} of ${neck.pictures.length}\nz ${level} mm${clicked}`;
     find("#adding .main").disabled = find("#clear").disabled = !centres.size;
   }
 

@@ -57,6 +57,7 @@ function finish() {
   const marked = d3.sum(viewer.sections, (section) => section.needs_review);
   find("#unchecked").hidden = !marked;
   find("#unchecked span").textContent = counted(marked, "marked section");
+  d3.select("#cautions").selectAll("p").data(warningsShown()).join("p").attr("class", "marked").text((text) => `▲ ${text}`);
   ask(find("#finishing"), async () => {
     const status = await saver.send("finish");
     if (isSaved(status) && DATA.in_worklist && window === top) location.assign(`../../next${location.search}`);
@@ -95,3 +96,10 @@ find("#section").addEventListener("pointerdown", moveCentre, { capture: true });
 find("#worklist")?.setAttribute("href", `../../${location.search}`);
 connectAdding(viewer, saver);
 viewer.go(viewer.marked[0]);
+
+if (frameElement) {
+  document.body.classList.add("paired");
+  window.sectionViewer = viewer; // For pair.js.
+  viewer.onGo = () => frameElement.dispatchEvent(new Event("moved"));
+  for (const kind of ["focus", "blur"]) addEventListener(kind, () => frameElement.classList.toggle("has-keys", kind === "focus"));
+}

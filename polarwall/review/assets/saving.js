@@ -96,6 +96,8 @@ class Saver {
     if (this.finished) [text, style] = ["✓ Finished. You can close this.", "checked"];
     if (this.#lastWasRefused) [text, style] = ["▲ The last edit was not saved", "marked"];
     if (this.#waiting.length) [text, style] = ["Saving…", "quiet"];
+    const warnings = warningsShown().join(" ");
+    Object.assign(find("#warnings"), { textContent: `▲ ${warnings}`, title: warnings, hidden: !warnings });
     Object.assign(find("#saving"), { textContent: text, className: style });
     const last = this.edits.at(-1);
     Object.assign(find("#undo"), { disabled: !last, title: last ? `Undo: ${last.action}` : "" });
@@ -109,6 +111,7 @@ class Saver {
 }
 
 const counted = (count, thing) => `${count} ${thing}${count === 1 ? "" : "s"}`;
+const warningsShown = () => [...document.querySelectorAll("#numbers > .warning")].map((each) => each.lastChild.textContent.trim());
 const isSaved = (status) => status === 200;
 
 /** Opens a dialog. If the reader agrees, `save` is given its fields, and it closes once they are saved. */

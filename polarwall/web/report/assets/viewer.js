@@ -6,6 +6,7 @@ const MEASURES = {
   wall_area_mm2: { interval: "wall_area_interval_mm2", decimals: 0, ofWall: true },
   lumen_area_mm2: { interval: "lumen_area_interval_mm2", decimals: 0, ofWall: false },
 };
+const NARROWEST_PLOT_PX = 480;
 
 class Viewer {
   neck = new Neck(DATA.neck);
@@ -16,6 +17,7 @@ class Viewer {
   focus; // The point in the middle of the picture. It stays when an edit moves the section's centre.
 
   constructor() {
+    PLOT.width = clamp(find("#tracks").clientWidth, NARROWEST_PLOT_PX, PLOT.width); // Or their labels would shrink with them.
     takePictures(DATA.study);
     this.#take(DATA.study);
     this.firstRange = fittedRange(this.sections, this.neck.pictures);
@@ -46,6 +48,7 @@ class Viewer {
     if (!extend || section.track !== this.anchor.track) this.anchor = section;
     [this.section, this.focus] = [section, section.centre];
     this.draw();
+    this.onGo?.();
   }
 
   step(by, extend) {
@@ -65,6 +68,13 @@ class Viewer {
   /** At the level of the section that is shown. */
   goToTrack(track) {
     this.go(d3.least(track.sections, (section) => Math.abs(section.position_mm - this.section.position_mm)));
+  }
+
+  /** To the place of another visit's section, if this visit has that artery and both are measured from the bifurcation. */
+  goToLevelOf({ side, artery, position_mm, track }) {
+    const isAlike = (each) => each.side === side && (each.artery === "ECA") === (artery === "ECA");
+    const alike = this.sections.filter((each) => isAlike(each) && each.track.from_bifurcation);
+    if (track.from_bifurcation) this.go(d3.least(alike, (each) => Math.abs(each.position_mm - position_mm)));
   }
 
   byKey(key) {
