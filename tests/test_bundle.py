@@ -19,7 +19,6 @@ from polarwall.networks.engine import load_networks
 from polarwall.outputs.saved import read_results
 from polarwall.settings import Plane, Settings
 from polarwall.simulation.files import write_study
-from polarwall.simulation.study import simulate
 
 require("torch", "ignite")
 
@@ -116,7 +115,7 @@ def assert_same_analysis(found, expected):
 
 
 def test_torch_and_onnx_give_the_same_contours(tmp_path):
-    scan, networks = simulate("2d", 2).scan, load_networks(device="cpu")
+    scan, networks = usual_study().scan, load_networks(device="cpu")
     polarwall.analyze(scan, bundle=networks).save(tmp_path / "onnx")
     polarwall.analyze(scan, bundle=in_torch(networks, BUNDLE, "cpu")).save(tmp_path / "torch")
     assert_same_analysis(tmp_path / "torch", tmp_path / "onnx")

@@ -1,10 +1,12 @@
 """The command line, run as users run it."""
 
 import csv
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import nibabel
 import numpy as np
@@ -17,7 +19,8 @@ OUTPUTS = ["sections.csv", "results.json", "labels.nii.gz", "dicom/seg.dcm", "di
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "out"
-    return folder, polarwall("demo", "-o", folder)
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        return folder, polarwall("demo", "-o", folder)
 
 
 def rows(folder):
@@ -101,7 +104,6 @@ def test_a_run_leaves_nothing_in_the_home_folder_as_telemetry_would(demo, tmp_pa
 
 
 def test_the_numbers_do_not_depend_on_the_number_of_threads(demo, tmp_path, monkeypatch):
-    for threads in "15":
-        monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path / threads).returncode == 0
-        assert (tmp_path / threads / "results.json").read_bytes() == (demo[0] / "results.json").read_bytes()
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path).returncode == 0
+    assert (tmp_path / "results.json").read_bytes() == (demo[0] / "results.json").read_bytes()

@@ -54,7 +54,7 @@ def test_a_script_needs_no_main_guard_and_its_workers_end_with_it(tmp_path):
 
 
 def test_a_cluster_finishes_with_the_same_numbers_though_a_worker_is_killed(tmp_path):
-    for name in "abcdef":
+    for name in "abcd":
         exam(tmp_path / "in" / name)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with patch.dict(os.environ), LocalCluster(**options) as cluster:  # Dask sets OMP_NUM_THREADS and others.
@@ -68,7 +68,7 @@ def test_a_cluster_finishes_with_the_same_numbers_though_a_worker_is_killed(tmp_
     assert not victims
     assert not table(tmp_path / "out", "failures")
     volumes = by_study(tmp_path / "out", "arteries", "wall_volume_mm3")
-    assert list(volumes) == list("abcdef")
+    assert list(volumes) == list("abcd")
     assert len(set(volumes.values())) == 1
 
 

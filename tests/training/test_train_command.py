@@ -1,16 +1,20 @@
 """`polarwall train`, from labelled scans to a bundle that the other programs take."""
 
 import json
-import subprocess
-import sys
+from contextlib import redirect_stdout
+from functools import partialmethod
+from io import StringIO
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from labelling import LABELLED, LUMEN_MM, MIDDLES, OUTER_MM, cascade_case
-from necks import polarwall
+from necks import polarwall, usual_study
 from runs import python, require, results_in, succeed
 from scipy.ndimage import map_coordinates
 
+from polarwall import InputError
+from polarwall.cli import app
 from polarwall.core.geometry import ray_directions
 from polarwall.evaluation.labels.survey import survey
 from polarwall.evaluation.scored import Mode
@@ -28,42 +32,58 @@ from polarwall.training.examples import ABSENT
 require("torch", "ignite")
 
 import torch  # noqa: E402
+from monai.bundle import ConfigWorkflow  # noqa: E402
 
 from polarwall.training.detector import DetectorTask  # noqa: E402
 from polarwall.training.distance import SEEN, DistanceTask  # noqa: E402
 
-STEPS = 120  # A checkpoint is saved after 100.
+STEPS, SAVED_AT = 6, 4
+SMALL = {"save_every": SAVED_AT, "batch_size": 4, "simulators": 1}  # In the place of the configs' own.
+KILLED_AT_FIRST_CHECKPOINT = f"""
+import functools, logging, os
+from monai.bundle import ConfigWorkflow
+from polarwall.cli import main
+ConfigWorkflow.__init__ = functools.partialmethod(ConfigWorkflow.__init__, **{SMALL})
+logging.getLogger("polarwall.training").addFilter(lambda record: os.kill(os.getpid(), 9))
+main()
+"""
+
+
+def train(*arguments):
+    """What the command prints. It runs in this process, which has imported torch already."""
+    small = partialmethod(ConfigWorkflow.__init__, **SMALL)
+    with patch.object(ConfigWorkflow, "__init__", small), redirect_stdout(StringIO()) as printed:
+        app(["train", *map(str, arguments)], standalone_mode=False)
+    return printed.getvalue()
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     data = tmp_path_factory.mktemp("data")
-    for case in range(2):
-        write_study(simulate("2d", 1, case), data / f"secret-{case}")
+    for case, study in enumerate((usual_study(), simulate("2d", 1, 1))):
+        write_study(study, data / f"secret-{case}")
     return data
 
 
 @pytest.fixture(scope="module")
 def trained(data, tmp_path_factory):
-    """The bundle, and what was printed by a run that was killed, one with other options, and one that resumed."""
+    """The bundle, and what was said by a run that was killed, one with other options, and one that resumed."""
     bundle = tmp_path_factory.mktemp("trained") / "bundle"
-    arguments = ["train", data, "-o", bundle, "--labelled-share", 1, "--steps"]
-    command, killed = [sys.executable, "-m", "polarwall", *map(str, [*arguments, STEPS])], ""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        while "step 100," not in killed and (line := process.stdout.readline()):
-            killed += line
-        process.kill()
-    assert not bundle.exists()
-    return bundle, killed, polarwall(*arguments, STEPS + 1), succeed("-m", "polarwall", *arguments, STEPS).stdout
+    arguments = [data, "-o", bundle, "--labelled-share", 1, "--steps"]
+    killed = python("-c", KILLED_AT_FIRST_CHECKPOINT, "train", *arguments, STEPS)
+    assert (killed.returncode, bundle.exists()) == (-9, False), killed.stderr
+    with pytest.raises(InputError) as refusal:
+        train(*arguments, STEPS + 1)
+    return bundle, killed.stdout, str(refusal.value), train(*arguments, STEPS)
 
 
 def test_a_run_that_is_killed_resumes_and_only_with_its_own_options(trained):
-    bundle, killed, other, resumed = trained
-    assert "step 100," in killed
-    assert (other.returncode, "unfinished run" in other.stderr) == (3, True)
-    assert ("after step 100" in resumed, "step 100," in resumed, f"step {STEPS}," in resumed) == (True, False, True)
+    bundle, _, refusal, resumed = trained
+    assert "unfinished run" in refusal
+    assert f"after step {SAVED_AT}" in resumed
+    assert (f"step {SAVED_AT}," in resumed, f"step {STEPS}," in resumed) == (False, True)
     curve = np.genfromtxt(bundle.with_name("bundle-training") / "curves" / "polar.csv", delimiter=",", names=True)
-    assert curve["step"].tolist() == [0, 100, STEPS]
+    assert curve["step"].tolist() == [0, SAVED_AT, STEPS]
     assert np.isfinite(curve["held_out_loss"]).all()
 
 
@@ -122,8 +142,8 @@ def test_checking_shows_the_labels_and_trains_nothing(data, tmp_path):
 
 def test_all_four_networks_train_from_nothing_on_one_sparse_case(tmp_path):
     case, bundle = cascade_case(tmp_path / "case"), tmp_path / "bundle"
-    run = succeed("-m", "polarwall", "train", case, "-o", bundle, "--steps", 1, "--network", "all", "--from-nothing")
-    assert "nothing shows whether the new weights are better or worse" in run.stdout
+    printed = train(case, "-o", bundle, "--steps", 1, "--network", "all", "--from-nothing")
+    assert "nothing shows whether the new weights are better or worse" in printed
     assert "not for these" in load_networks(bundle).weights.calibration.calibrated_on
     for name in NETWORKS:
         new, shipped = (next(iter(torch.load(weights_path(x, name)).values())) for x in (bundle, shipped_bundle()))

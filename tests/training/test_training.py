@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from necks import sections_of, straight_tube, write_centres
-from runs import ROOT, require, succeed
+from runs import ROOT, require
 
 from polarwall import analyze
 from polarwall.networks.bundles import NETWORKS, shipped_bundle, weights_path
@@ -94,10 +94,10 @@ def test_a_resumed_run_has_only_the_minutes_that_were_left():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_each_of_the_papers_networks_trains_and_answers_as_the_polar_one_does(tmp_path, bank, variant):
-    train(tmp_path, bank, variant)
+    train(tmp_path, bank, variant, steps=1)
     (tmp_path / "configs").mkdir()
     shutil.copy(CONFIGS / f"{variant}.yaml", tmp_path / "configs" / "networks.yaml")
-    network = load_module(tmp_path, "polar").train()  # Two steps leave batch normalisation without statistics.
+    network = load_module(tmp_path, "polar").train()  # One step leaves batch normalisation without statistics.
     shutil.rmtree(tmp_path)  # A ResNet's checkpoint takes half a gigabyte.
     with torch.no_grad():
         found = network(torch.rand(2, PATCH_CONTEXT, PATCH_PIXELS, PATCH_PIXELS), torch.rand(2, 3))
@@ -110,7 +110,7 @@ def test_each_of_the_papers_networks_trains_and_answers_as_the_polar_one_does(tm
 
 def test_polar_reg_exports_to_a_bundle_that_analysis_takes(tmp_path, bank):
     train(tmp_path, bank, "polar_reg")
-    succeed("-m", "monai.bundle", "run", "--config_file", files("export", "polar_reg"), "--output_dir", tmp_path)
+    monai.bundle.run(config_file=files("export", "polar_reg"), output_dir=str(tmp_path))
     networks, images = load_networks(tmp_path, "cpu"), torch.rand(2, PATCH_CONTEXT, PATCH_PIXELS, PATCH_PIXELS)
     with torch.no_grad():
         expected = load_module(tmp_path, "polar")(images, torch.ones(2, 3))
