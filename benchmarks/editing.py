@@ -81,8 +81,8 @@ def measure(page, server):
             times_s.append(timed(page, devtools, server, key))
         for moment, own_ms in zip(("shown", "settled"), 1000 * np.swapaxes(times_s, 0, 1), strict=True):
             clock, processor, saving = np.median(own_ms, axis=0)
-            figures = f"{processor:.0f} ms of processor time ({saving:.0f} the server's, at most {own_ms[:, 1].max():.0f})"
-            print(f"{name}, {moment}: {figures}, {clock:.0f} ms on the clock", flush=True)
+            figures = f"{processor:.0f} ms of processor time (at most {own_ms[:, 1].max():.0f})"
+            print(f"{name}, {moment}: {figures}, {saving:.0f} of it the server's; {clock:.0f} ms on the clock")
 
 
 def main():
