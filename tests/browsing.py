@@ -1,14 +1,11 @@
-"""A headless browser, and a running `polarwall review`.
+"""Headless browsers, and a running `polarwall review`. conftest.py chooses the browsers for each test."""
 
-TEST_BROWSER=firefox takes Firefox in place of Chromium. TEST_DELAY_MS=600 holds back each answer, as a slow link does.
-"""
-
-import os
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from programs import program
@@ -17,22 +14,31 @@ from runs import ROOT, require
 LAPTOP = {"width": 1366, "height": 768}
 TABLET = {"width": 1024, "height": 768}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
-IN_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
-DELAY_S = int(os.environ.get("TEST_DELAY_MS", 0)) / 1000
+SLOW_LINK_S = 0.6
+link_delay_s = 0.0  # Of each answer from a `served` application.
 
 
-def chromium():
-    """The body of a fixture."""
+@contextmanager
+def _playwright():
     require("playwright")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        if IN_FIREFOX:  # This channel drives an ordinary Firefox, by WebDriver BiDi.
-            options = {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}
-            yield playwright.firefox.launch(executable_path=program("firefox-esr"), **options)
-        else:
-            yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        yield playwright
+
+
+def chromium():
+    """The body of a fixture."""
+    with _playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+
+
+def slow_firefox():
+    """The body of a fixture: an ordinary Firefox, driven by WebDriver BiDi, at the far end of a slow link."""
+    options = {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}
+    with _playwright() as playwright, patch(f"{__name__}.link_delay_s", SLOW_LINK_S):
+        yield playwright.firefox.launch(executable_path=program("firefox-esr"), **options)
 
 
 @contextmanager
@@ -98,7 +104,7 @@ def served(app):
 
     def delayed(environ, start_response):
         answer = app(environ, start_response)
-        time.sleep(DELAY_S)
+        time.sleep(link_delay_s)
         return answer
 
     server = make_server("127.0.0.1", 0, delayed, threaded=True)

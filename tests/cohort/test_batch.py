@@ -2,12 +2,11 @@
 
 import json
 import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 
 import nibabel
 import pytest
-from browsing import chromium, opened
+from browsing import opened
 from cohorts import by_study, exam, neck, shared_pool, table
 from necks import polarwall as run
 from reviews import Tab
@@ -18,6 +17,8 @@ import polarwall
 from polarwall import InputError, Scan, Settings
 from polarwall.cohort.running import batch
 from polarwall.networks.bundles import shipped_bundle
+from polarwall.review.batches import worklist_entries
+from polarwall.review.reads import begin_read
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
 
@@ -86,7 +87,7 @@ def test_the_manifests_columns_reach_every_table_as_text(done):
 
 def test_yearly_change_is_that_of_compare_over_the_years_between_the_scans(done, tmp_path):
     out = done[0] / "out"
-    assert run("compare", out / "studies" / "a_1", out / "studies" / "a_2", "-o", tmp_path).returncode == 0
+    polarwall.compare(out / "studies" / "a_1", out / "studies" / "a_2", tmp_path)
     expected = [row for row in table(tmp_path, "changes") if row["stretch"] == "artery"]
     rows = table(out, "changes")
     assert len(rows) == len(expected) >= 4
@@ -97,7 +98,7 @@ def test_yearly_change_is_that_of_compare_over_the_years_between_the_scans(done,
     assert sum(float(row["lumen_volume_mm3_per_year"]) for row in rows) > 0  # The later neck is 5% wider.
 
 
-def test_the_index_sorts_by_need_of_review_links_to_reports_and_filters(done):
+def test_the_index_sorts_by_need_of_review_links_to_reports_and_filters(browser, done):
     out = done[0] / "out"
     need = {}
     for name in ("a_1", "a_2", "b"):
@@ -109,7 +110,7 @@ def test_the_index_sorts_by_need_of_review_links_to_reports_and_filters(done):
             (marked + unseen) / (length + unseen),
             max(a["summary"]["uncertainty"] for a in results["arteries"]),
         )
-    with contextmanager(chromium)() as browser, opened(browser, (out / "index.html").as_uri()) as page:
+    with opened(browser, (out / "index.html").as_uri()) as page:
         links = page.locator("#studies tbody a")
         assert links.all_inner_texts() == sorted(need, key=need.get, reverse=True)
         assert all((out / link.get_attribute("href")).is_file() for link in links.all())
@@ -125,19 +126,19 @@ def fresh(root, **options):
 
 
 def test_only_what_changed_is_done_again_and_corrections_go_stale_instead(tmp_path):
-    for name in "abc":
+    for name in "bc":
         exam(tmp_path / "in" / name)
     studies = tmp_path / "out" / "studies"
-    assert fresh(tmp_path) == ["a", "b", "c"]
+    assert fresh(tmp_path) == ["b", "c"]
     Tab.of(studies / "c", polarwall.read(tmp_path / "in" / "c")).post("finish")
     corrected = (studies / "c" / "results.json").read_bytes()
 
     for path in (tmp_path / "in").rglob("*"):
         path.touch()
     (tmp_path / "in" / "c" / "Thumbs.db").write_text("x")
-    (studies / "a" / "report.html").unlink()
+    (studies / "b" / "report.html").unlink()
     exam(tmp_path / "in" / "d")
-    assert fresh(tmp_path) == ["a", "d"]
+    assert fresh(tmp_path) == ["b", "d"]
     assert by_study(tmp_path / "out", "arteries", "status")["c"] == "reviewed"
 
     (tmp_path / "in" / "c").rename(tmp_path / "in" / "moved")
@@ -151,19 +152,30 @@ def test_only_what_changed_is_done_again_and_corrections_go_stale_instead(tmp_pa
         shutil.rmtree(tmp_path / "in" / name)
         exam(tmp_path / "in" / name, seed=2)
     assert fresh(tmp_path) == ["b"]
-    assert by_study(tmp_path / "out", "arteries", "outdated") == {"a": "", "b": "", "c": "input", "d": ""}
+    assert by_study(tmp_path / "out", "arteries", "outdated") == {"b": "", "c": "input", "d": ""}
 
     shutil.rmtree(tmp_path / "in" / "d")
     settings = replace(Settings(), window_mm=8)
-    assert fresh(tmp_path, settings=settings) == ["a", "b"]
+    assert fresh(tmp_path, settings=settings) == ["b"]
     bundle = shutil.copytree(shipped_bundle() / "models", tmp_path / "bundle" / "models").parent
     calibration = json.loads((bundle / "models" / "calibration.json").read_text())
     (bundle / "models" / "calibration.json").write_text(json.dumps(calibration | {"review_above": 0.5}))
-    assert fresh(tmp_path, settings=settings, bundle=bundle) == ["a", "b"]
-    assert fresh(tmp_path, settings=settings, bundle=bundle, overwrite=True) == ["a", "b"]
-    assert by_study(tmp_path / "out", "arteries", "status") == {"a": "automatic", "b": "automatic", "c": "stale"}
+    assert fresh(tmp_path, settings=settings, bundle=bundle) == ["b"]
+    assert fresh(tmp_path, settings=settings, bundle=bundle, overwrite=True) == ["b"]
+    assert by_study(tmp_path / "out", "arteries", "status") == {"b": "automatic", "c": "stale"}
     assert by_study(tmp_path / "out", "arteries", "outdated")["c"] == "input weights settings"
     assert (studies / "c" / "results.json").read_bytes() == corrected
+
+
+def test_an_independent_read_follows_its_scan_and_the_worklist_follows_the_read(tmp_path):
+    scan, out = polarwall.read(exam(tmp_path / "in" / "a")), tmp_path / "out"
+    fresh(tmp_path)
+    Tab.of(begin_read(out / "studies" / "a", scan, "A Reader"), scan).post("finish")
+    (tmp_path / "in" / "a").rename(tmp_path / "in" / "moved")
+    fresh(tmp_path)
+    assert by_study(out, "arteries", "path") == {"a": "moved"}
+    (entry,) = worklist_entries(out, None)
+    assert (entry.source, entry.folder) == (tmp_path / "in" / "moved", out / "studies" / "a")
 
 
 def test_a_tree_is_split_into_exams_however_they_are_stored(tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import chromium, opened
+from browsing import opened
 from necks import polarwall
 from studies import WEIGHTS, classic, neck_scan, store
 
@@ -18,8 +18,6 @@ from polarwall.settings import Plane
 from polarwall.simulation.growth import thickened
 from polarwall.simulation.neck import draw_neck
 from polarwall.simulation.random_source import RandomSource
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 RING = ray_directions(64) @ plane_axes(HEAD)
 CONTOURS = ("lumen_mm", "outer_mm")

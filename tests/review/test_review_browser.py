@@ -5,7 +5,7 @@ from dataclasses import replace
 import highdicom as hd
 import numpy as np
 import pytest
-from browsing import chromium, on_screen, opened, reviewing, served
+from browsing import on_screen, opened, reviewing, served
 from necks import polarwall, straight_tube
 from pydicom import dcmread
 from runs import python, require, results_in
@@ -20,8 +20,6 @@ from playwright.sync_api import expect  # noqa: E402
 from reviews import TOKEN, Tab, column, rows_in  # noqa: E402
 
 from polarwall.review import server  # noqa: E402
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 MARKED = 7  # The row of the one marked section, and its slice.
 NAME = "Zoë <i>R</i>"

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from browsing import IN_FIREFOX, chromium, on_screen, opened, served
+from browsing import on_screen, opened, served
 from pydicom import dcmread
 from runs import require, results_in
 from studies import LUMEN_MM, OUTER_MM, classic, neck_scan, store
@@ -22,8 +22,6 @@ from playwright.sync_api import expect  # noqa: E402
 from reviews import TOKEN, Tab, centres, forked, round_session  # noqa: E402
 
 from polarwall.review.routes import study_app  # noqa: E402
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 
 class Reader:
@@ -144,6 +142,7 @@ def test_what_a_reader_drew_or_added_is_not_exported_as_automatic(reader, tmp_pa
     assert kinds[::2] == kinds[1::2] == ["SEMIAUTOMATIC", "AUTOMATIC", "AUTOMATIC", "SEMIAUTOMATIC"]
 
 
+@pytest.mark.firefox_too
 def test_keys_and_drags_during_a_save_are_all_saved(reader):
     reader.link.clear()
     reader.press("Home", "a", "ArrowRight", "x")
@@ -174,10 +173,13 @@ def test_a_refused_edit_says_what_else_was_not_saved(reader):
     assert not reader.session.edits
 
 
-@pytest.mark.skipif(IN_FIREFOX, reason="Its driver sends a double click as two single ones")
-def test_a_double_click_rejects_one_section_and_a_drag_does_not_bring_it_back(reader):
+def test_a_double_click_rejects_one_section_and_a_drag_does_not_bring_it_back(reader, browser_name):
     reader.press("Home")
-    reader.page.dblclick("#reject")
+    if browser_name == "chromium":
+        reader.page.dblclick("#reject")
+    else:  # Firefox's driver would send two single clicks.
+        reader.page.click("#reject")
+        reader.page.dispatch_event("#reject", "click", {"detail": 2})
     reader.press("Home")
     reader.pull((OUTER_MM, 0), (OUTER_MM + 1, 0))
     reader.press("End", "a")
@@ -213,6 +215,20 @@ def test_every_sign_off_stays_and_only_a_study_with_no_mark_left_is_verified(ope
     assert [each.VerifyingObserverName for each in sr().VerifyingObserverSequence] == ["Third", "Second"]
     assert [each["reader"] for each in results_in(tmp_path)["review"]["earlier_sign_offs"]] == ["First", "Second"]
     assert all(f"Reviewed by {name}" in (tmp_path / "report.html").read_text("utf-8") for name in ("First", "Third"))
+
+
+def test_a_warning_is_in_view_while_it_holds_and_is_repeated_before_finishing(reader):
+    page = reader.page
+    expect(page.locator("#warnings")).to_contain_text("in doubt throughout")
+    expect(page.locator("#warnings")).to_be_in_viewport()
+    page.click("#finish")
+    expect(page.locator("#cautions")).to_contain_text("in doubt throughout")
+    reader.press("Escape")
+    top = page.locator("#section").bounding_box()["y"]
+    page.click("#tabs button >> nth=2")
+    reader.press("Home", "Shift+End", "a")
+    expect(page.locator("#warnings")).to_be_hidden()
+    assert page.locator("#section").bounding_box()["y"] == pytest.approx(top, abs=1)
 
 
 def test_a_whole_contour_moves_with_shift_and_a_whole_stretch_with_a_key(reader):
@@ -254,6 +270,7 @@ def test_an_automatic_contour_with_a_loop_in_it_can_be_corrected(browser, tmp_pa
         assert radii_mm(reader.saved(1)[0].sections[0]) == pytest.approx(OUTER_MM + 0.1, abs=0.05)
 
 
+@pytest.mark.firefox_too
 def test_a_stroke_in_the_straightened_view_redraws_the_sections_that_it_passes(reader):
     view = reader.page.locator(".shown .straightened > svg")
     reader.page.fill(".shown .straightened input", "0")
@@ -271,6 +288,7 @@ def test_a_stroke_in_the_straightened_view_redraws_the_sections_that_it_passes(r
     )
 
 
+@pytest.mark.firefox_too
 def test_one_click_repairs_a_track_in_slices_that_zoom_and_name_the_arteries(reader):
     reader.add("vein", [8, 9], "ICA")
     reader.saved(1)
@@ -285,6 +303,7 @@ def test_one_click_repairs_a_track_in_slices_that_zoom_and_name_the_arteries(rea
     assert np.abs(found - centres(neck_scan(), "internal", range(6, 12))).max() < 0.05
 
 
+@pytest.mark.firefox_too
 def test_an_unreadable_side_needs_a_reason_and_gives_no_numbers(reader, tmp_path):
     page = reader.page
     page.click("#grade-left")

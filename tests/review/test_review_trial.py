@@ -4,12 +4,11 @@ import csv
 import json
 import re
 import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import chromium, opened, served
+from browsing import TABLET, opened, served
 from runs import require, results_in
 from studies import LUMEN_MM, OUTER_MM, analysis_of, classic, neck_scan, store
 from typer.testing import CliRunner
@@ -19,7 +18,7 @@ from polarwall.cli import app
 
 require("flask", "filelock", "playwright")
 from playwright.sync_api import expect  # noqa: E402
-from reviews import TOKEN, Tab  # noqa: E402
+from reviews import TOKEN, Tab, forked  # noqa: E402
 
 from polarwall.review import server  # noqa: E402
 
@@ -136,27 +135,70 @@ def test_a_final_read_replaces_no_other_review_and_a_blinded_fault_names_no_visi
     assert results_in(study)["review"]["reader"] == "Second"
 
 
-def test_a_worklist_goes_from_study_to_study_and_shows_two_visits_side_by_side(root, monkeypatch):
+def test_the_trial_has_the_studies_of_the_last_batch_and_finds_its_cohort(root, monkeypatch):
+    """SubjectB has been withdrawn, and one of SubjectA's scans has moved since it was analysed."""
+    (root / "SubjectA_MonthSix").rename(root / "moved")
+    (root / "now.csv").write_text("path\nSubjectA_Screening\nmoved")
+    folders = {"SubjectA_Screening": "SubjectA_Screening", "moved": "SubjectA_MonthSix"}
+    (root / "results" / "batch.json").write_text(json.dumps({"cohort": str(root / "now.csv"), "folders": folders}))
+
+    def finish_all(make_app, *ignored):
+        application = make_app(TOKEN, None)
+        while "/studies/" in (address := application.test_client().get(f"/next{QUERY}").location):
+            Tab(application, address.partition("?")[0]).post("finish")
+
+    monkeypatch.setattr(server, "serve", finish_all)
+    run("review", root / "results", "--reader", "First", "--independent")
+    assert "final in 2 of 2 studies" in run("final", root / "results", "--reader", "First")
+    assert [bool(results_in(root / "results" / "studies" / name)["review"]) for name in VISITS] == [True, True, False]
+    (root / "now.csv").unlink()
+    with pytest.raises(InputError, match="Say where it is now"):
+        run("review", root / "results")
+    assert "Missing option" in run("review", root / "moved")
+
+
+def test_a_worklist_goes_from_study_to_study(browser, root, monkeypatch):
     def work(application):
-        with (
-            contextmanager(chromium)() as browser,
-            served(application) as address,
-            opened(browser, address + QUERY) as page,
-        ):
+        with served(application) as address, opened(browser, address + QUERY) as page:
             codes = page.locator("td:first-child a").all_inner_texts()
             page.click("#next")
             expect(page.locator("h1")).to_have_text(f"{codes[0]} · Carotid wall review")
+            page.wait_for_load_state()
             page.click("#finish")
             page.click("#finishing .main")
             expect(page.locator("h1")).to_have_text(f"{codes[1]} · Carotid wall review")
+            page.wait_for_load_state()
             page.click("text=← Worklist")
             expect(page.locator(".facts")).to_contain_text("1 of 3 finished")
+
+    review(root, monkeypatch, work, "--reader", "First", "--blind")
+
+
+def test_two_visits_lie_side_by_side_in_hidden_order_and_step_together(browser, root, monkeypatch):
+    for name in ("SubjectA_Screening", "SubjectA_MonthSix"):
+        forked(read(root / name)).save(root / "results" / "studies" / name, overwrite=True)
+
+    def work(application):
+        with served(application) as address, opened(browser, address + QUERY, viewport=TABLET) as page:
+            codes = page.locator("tr:has(a[href^=pair]) td:first-child a").all_inner_texts()
             page.click("a[href^=pair] >> nth=-1")
-            key = json.loads((root / "results" / "blinding.json").read_text())
-            for index, code in enumerate(each for each in codes if each != key["SubjectB_Screening"]):
-                frame = page.frame_locator(f"iframe >> nth={index}")
-                frame.locator("#reject").click()
+            page.wait_for_url("**/pair/**")
+            first, second = frames = [page.frame_locator(f"iframe >> nth={index}") for index in (0, 1)]
+            second.locator("#on").click()
+            page.keyboard.press("t")
+            second.locator("#first").click()
+            second.locator("#on").click()
+            expect(second.locator("#place")).to_contain_text("Right CCA")
+            expect(first.locator("#place")).to_have_text(second.locator("#place").text_content())
+            page.uncheck("#together")
+            first.locator("#last").click()
+            expect(first.locator("#place")).to_contain_text("Right ICA")
+            expect(second.locator("#place")).to_contain_text("Right CCA")
+            for frame, code in zip(frames, codes, strict=True):
                 expect(frame.locator("h1")).to_contain_text(code)
+                for button in ("#finish", "#reject"):
+                    expect(frame.locator(button)).to_be_in_viewport(ratio=1)
+                frame.locator("#reject").click()
                 expect(frame.locator("#saving")).to_contain_text("1 edit saved")
 
     review(root, monkeypatch, work, "--reader", "First", "--blind", "--paired")

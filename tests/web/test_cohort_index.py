@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from browsing import chromium, crowded, opened
+from browsing import crowded, opened
 from runs import require
 from studies import WEIGHTS
 
@@ -15,8 +15,6 @@ from polarwall.web import render
 
 require("playwright")
 from playwright.sync_api import expect  # noqa: E402
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 PATH = "archive/trial_imaging/site_04_university_hospital/carotid_wall_mri_export_2031/subject_{}/visit_{}/DICOM"
 WARNING = "No left internal carotid was found beyond 12 mm: occlusion, or slow flow that hides it."

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import TABLET, chromium, crowded, on_screen, opened
+from browsing import TABLET, crowded, on_screen, opened
 from runs import require
 from studies import PATIENT, WEIGHTS, analysis_of, classic, neck_scan, oblique_scan, store, tube, turned
 
@@ -14,8 +14,6 @@ from polarwall.outputs.saved import read_results
 
 require("playwright")
 from playwright.sync_api import expect  # noqa: E402
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>&amp;{{7*7}}"
 PLAQUE = 7  # The index of the right artery's one thick section, which lies at +3 mm.
@@ -141,6 +139,7 @@ def test_the_unrolled_map_shows_the_plaque_where_it_is(browser, report):
     assert labels[round(around * 4)] == "P"
 
 
+@pytest.mark.chromium_only
 def test_every_artery_is_printed(browser, report):
     with opened(browser, report) as page:
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) == 2
@@ -150,6 +149,7 @@ def test_every_artery_is_printed(browser, report):
         expect(page.locator("#viewer")).to_be_hidden()
 
 
+@pytest.mark.chromium_only
 def test_a_finger_on_the_section_scrolls_the_page_and_leaves_the_window_alone(browser, report):
     with opened(browser, report, viewport=TABLET, has_touch=True) as page:
         page.locator("#section").scroll_into_view_if_needed()
@@ -165,6 +165,7 @@ def test_a_finger_on_the_section_scrolls_the_page_and_leaves_the_window_alone(br
 def test_no_labels_run_together_on_a_tablet(browser, report):
     with opened(browser, report, viewport=TABLET) as page:
         assert not crowded(page, "#measures dt, #measures dd, #viewer button, #tabs button, th, td, header .chip")
+        assert page.locator(".shown .area > svg").evaluate("svg => svg.getScreenCTM().a") > 0.95  # Its labels' scale.
 
 
 def test_a_report_says_which_study_it_is_and_leads_back_to_its_cohort(browser, tmp_path):
