@@ -36,7 +36,9 @@ def chromium():
 
 def slow_firefox():
     """The body of a fixture: an ordinary Firefox, driven by WebDriver BiDi, at the far end of a slow link."""
-    options = {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}
+    # Back must load a page afresh, as it does in Playwright's Chromium: the driver waits for that.
+    preferences = {"network.dns.disabled": True, "browser.sessionhistory.max_total_viewers": 0}
+    options = {"channel": "moz-firefox", "firefox_user_prefs": preferences}
     with _playwright() as playwright, patch(f"{__name__}.link_delay_s", SLOW_LINK_S):
         yield playwright.firefox.launch(executable_path=program("firefox-esr"), **options)
 

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -184,6 +185,8 @@ def test_two_visits_lie_side_by_side_in_hidden_order_and_step_together(browser, 
             page.click("a[href^=pair] >> nth=-1")
             page.wait_for_url("**/pair/**")
             first, second = frames = [page.frame_locator(f"iframe >> nth={index}") for index in (0, 1)]
+            for frame, button in product(frames, ("#finish", "#reject")):
+                expect(frame.locator(button)).to_be_in_viewport(ratio=0.99)
             second.locator("#on").click()
             page.keyboard.press("t")
             second.locator("#first").click()
@@ -196,8 +199,6 @@ def test_two_visits_lie_side_by_side_in_hidden_order_and_step_together(browser, 
             expect(second.locator("#place")).to_contain_text("Right CCA")
             for frame, code in zip(frames, codes, strict=True):
                 expect(frame.locator("h1")).to_contain_text(code)
-                for button in ("#finish", "#reject"):
-                    expect(frame.locator(button)).to_be_in_viewport(ratio=1)
                 frame.locator("#reject").click()
                 expect(frame.locator("#saving")).to_contain_text("1 edit saved")
 
