@@ -26,7 +26,7 @@ class ReferenceKind(StrEnum):
     """From the best to the worst."""
 
     READER = "stretch that a reader chose"
-    TIME_OF_FLIGHT = "internal carotid beyond the bulb, on the time of flight"
+    TIME_OF_FLIGHT = "time of flight beyond the bulb"
     BEYOND_BULB = "internal carotid beyond the bulb"
     UPPER_BULB = "highest stretch of internal carotid in view"
     NARROWEST_NORMAL = "narrowest normal internal carotid"

@@ -13,7 +13,7 @@ from polarwall.core.scan import Scan
 from polarwall.measurement.angiogram import NO_ANGIOGRAM, Angiogram
 from polarwall.measurement.coverage import counted, counts, without_bad_ends
 from polarwall.measurement.measures import measure
-from polarwall.measurement.stenosis import main_line
+from polarwall.measurement.stenosis import NARROWING_ENDS_MM, main_line
 from polarwall.plaque.composition import NOT_REGISTERED, Composer
 from polarwall.plaque.flow import Beyond, Occlusion, beyond_the_bulb
 from polarwall.plaque.rads import Rads, plaque_rads
@@ -99,7 +99,7 @@ class Findings:
         if self.flow[side].occlusion == Occlusion.CONTRADICTED:
             yield f"The time of flight shows an open lumen beyond the last section of the {side} internal carotid."
         yield from self._lumen_warnings(side)
-        for artery in (each for each in self.arteries if each.side == side):
+        for artery in (each for each in self.arteries if each.side == side and each.name in GRADED):
             areas = {s: self.composer.composition(side, s).slow_flow_area_mm2 or 0 for s in counted(artery.sections)}
             if sum(area * section.length_mm for section, area in areas.items()) > SLOW_FLOW_MM3:
                 worst = max(areas, key=areas.__getitem__)
@@ -110,8 +110,8 @@ class Findings:
 
     def _lumen_warnings(self, side: Side) -> Iterator[str]:
         """Of the place that decides the stenosis, if the outline is much wider there."""
-        angiogram = self.angiograms[side]
-        if not (widths := angiogram.diameters_mm):
+        known = self.angiograms[side].diameters_mm.items()
+        if not (widths := {section: width for section, width in known if section.position_mm <= NARROWING_ENDS_MM}):
             return
         section = min(widths, key=widths.__getitem__)
         outlined_mm, place = measure(section).min_diameter_mm, f"the {side} carotid at {section.position_mm:+.0f} mm"

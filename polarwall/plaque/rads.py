@@ -43,7 +43,7 @@ def plaque_rads(
 
     evidence = [f"wall up to {thickest_mm:.1f} mm"]
     if bleeds:
-        evidence.append(f"{sum(filter(None, haemorrhage)):.0f} mm3 of haemorrhage")
+        evidence.append(f"{'at least ' * (None in haemorrhage)}{sum(filter(None, haemorrhage)):.0f} mm3 of haemorrhage")
     else:
         evidence.append("haemorrhage not assessed" if may_bleed else "no haemorrhage")
     if statement:

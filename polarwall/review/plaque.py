@@ -67,8 +67,8 @@ class MoveMuscle:
         near = sample_muscle(artery.side, section.centre_mm[None], views, trusted, artery.sections)
         point_mm = in_patient(section, self.point_mm)
         muscle = moved_to(near[0], point_mm, plane_axes(section.normal), views) if near else None
-        if not (muscle and trusted[0] in muscle.fields):
-            raise InputError("There is no signal there. Click the middle of a muscle.")
+        if not muscle or any(each in near[0].fields and each not in muscle.fields for each in trusted):
+            raise InputError("A series has no signal there. Click the middle of a muscle.")
         kept = tuple(
             each
             for each in composer.edits.muscles

@@ -40,6 +40,7 @@ from polarwall.plaque.ulcers import ulcers_in
 from polarwall.plaque.views import View
 from polarwall.reading.inventory import inspect
 from polarwall.simulation.canvas import voxel_centres_mm
+from polarwall.web.report.numbers import numbers_html
 
 GRADIENT = {"ScanningSequence": "GR", "MRAcquisitionType": "3D", "EchoTime": 4}
 HEADERS = {
@@ -143,6 +144,7 @@ def test_a_lumen_that_takes_in_dark_plaque_does_not_hide_the_stenosis():
     assert found.stenosis_percent == pytest.approx(expected.stenosis_percent, abs=7)
     assert (found.stenosis_lumen, found.min_lumen_area_mm2) == ("time of flight", None)
     assert any("It may hold calcium" in warning for warning in wrong.plaque.warnings)
+    assert "The lumen is from the time of flight." in numbers_html(wrong)
 
 
 def test_a_series_that_the_scanner_evened_out_gives_the_same_ratios():

@@ -61,7 +61,7 @@ def _side(analysis: Analysis, side: Side) -> SideNumbers:
 
     overall = side_stenosis(map(vars, main.values()))
     stenosis = None if overall.percent is None else extreme(main, "stenosis_percent", "stenosis_position_mm")
-    whole = not any(each.unseen_length_mm for each in main.values())
+    whole = not any(each.unseen_length_mm or each.min_lumen_area_at_most_mm2 for each in main.values())
     smallest = extreme(main, "min_lumen_area_mm2", "min_lumen_position_mm", -1) if whole else None
     return SideNumbers(
         side,
