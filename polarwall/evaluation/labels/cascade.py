@@ -33,7 +33,7 @@ COMPONENT_TYPES = {  # Patterns of a ContourType.
     Component.HAEMORRHAGE: r".*ha?emorrhag.*|iph",
     Component.CALCIUM: r".*calci.*|ca",
     Component.CORE: r".*(lipid|necrotic).*|lrnc|core",
-    Component.ULCER: r"ulcer.*",
+    Component.ULCER: r".*ulcer.*",
 }
 
 
