@@ -93,8 +93,8 @@ class Tracks:
         """A track stops up to a step short of where its ridge fades, or leaves the image. Move its end on to there."""
         ends = sorted(set(self.ends()) - {twig[0] for twig in self._twigs()})
         points, radii = self.points[ends], self.radii[ends]
-        steps = unit(points - self.points[[next(iter(self.graph[end])) for end in ends]] + 1e-9)
-        steps *= (STEP_PIXELS + STEP_SHARE * radii)[:, None]
+        behind = self.points[[self.run(end, *self.graph[end])[:3][-1] for end in ends]]
+        steps = unit(points - behind + 1e-9) * (STEP_PIXELS + STEP_SHARE * radii)[:, None]
         ahead = points + SAMPLES * steps
         on_ridge = field.contains(ahead) & (field.linear(Map.RIDGE, ahead) >= END_SHARE * self.ridge[ends])
         last = (on_ridge.cumprod(axis=0).sum(axis=0) - 1).clip(0)
@@ -135,9 +135,10 @@ class Tracks:
         return bool(self.radii[own].min() > max(TRUNK_FACTOR * second_widest, TRUNK_PIXELS))
 
     def _facing(self, node: int, met: int) -> int:
-        """The node that was met, or an end beside it that is nearer: tracks that meet head on must not double back."""
-        ends = [other for other in self.graph.adj.get(met, ()) if self.graph.degree[other] == 1]
-        return min([met, *ends], key=lambda other: self.length((node, other)))
+        """The node that was met or, of a lone pair, the nearer: tracks that meet head on must not double back."""
+        beside = [*self.graph.adj.get(met, ())]
+        is_pair = len(beside) == 1 and self.graph.degree[beside[0]] == 1
+        return min([met, *beside], key=lambda other: self.length((node, other))) if is_pair else met
 
     def _are_near(self, first: int, second: int) -> bool:
         if first not in self.graph or second not in self.graph:

@@ -13,7 +13,7 @@ from polarwall.vessel_tree.subject import resampled
 from polarwall.vessel_tree.tracing import Tracing
 
 PHOTOGRAPH_PIXELS, PROJECTION_PIXELS = 1400, 600  # The longer side.
-GOLDEN_DEGREES = 137.5  # Between the hues of successive trees or generations.
+HUES = (180, 110, 270, 210, 145, 290, 240)  # Of successive trees or generations. Reds would be lost on a retina.
 DOT_PIXELS = 3
 PROJECTIONS = {"Coronal": 1, "Sagittal": 2, "Axial": 0}  # The axis of an upright scan that each looks along.
 
@@ -53,7 +53,7 @@ def picture_of(panels: list[Panel], forest: Forest) -> Image.Image:
 def colour_of(branch: Branch, forest: Forest) -> str:
     """One for each tree or, if there is only one, for each generation."""
     step = branch.tree - 1 if forest.branches[-1].tree > 1 else branch.generation
-    return f"hsl({(180 + GOLDEN_DEGREES * step) % 360:.0f}, 100%, 60%)"
+    return f"hsl({HUES[step % len(HUES)]}, 100%, 68%)"
 
 
 def _projection(title: str, scan: Scan, axis: int, tracing: Tracing) -> Panel:

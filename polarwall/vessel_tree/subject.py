@@ -87,7 +87,7 @@ def read_subject(
 
 def view_of(subject: Subject) -> Array:
     """The field of view of a photograph, as a mask on its own grid."""
-    return resized(subject.image.any(axis=0), subject.shape) > 0.5
+    return resized(np.abs(subject.image).max(axis=0) > 0, subject.shape) > 0.5
 
 
 def of_photograph(photograph: Array) -> Subject:

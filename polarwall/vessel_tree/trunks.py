@@ -39,6 +39,8 @@ def joined(trackers: dict[int, Tracker], threshold: float) -> Tracks:
 def _tracks_of(tracker: Tracker, threshold: float, faintest: float) -> Tracks:
     """A thin vessel is dimmed by the tissue that shares its pixels, but a wide one must be as bright as blood."""
     tracks = Tracks.of(tracker)
+    if len(tracker.field.shape) == 3:  # Or two vessels side by side would be bridged by their faint tips.
+        tracks.trim(tracker.field, threshold)
     tracks.bridge(tracker.field)
     tracks.trim(tracker.field, threshold)
     for tree in [*nx.connected_components(tracks.graph)]:

@@ -40,7 +40,7 @@ def write_drive(folder):
 
 def test_fine_tuning_on_drives_layout_learns_its_labels(tmp_path):
     subject, labels = write_drive(tmp_path)
-    model = load_model(2, train(tmp_path, steps=30, start_from=str(MODELS / "model.pt")))
+    model = load_model(2, train(tmp_path, steps=30, copies=2, start_from=str(MODELS / "model.pt")))
     assert dice(trace(subject, model=model).mask, labels) > max(dice(trace(subject).mask, labels) + 0.05, 0.9)
 
 
@@ -59,7 +59,8 @@ def test_the_dictionary_gives_back_the_mask_whose_codes_it_is_given(tmp_path):
 
 def test_the_dictionary_config_trains_and_exports(tmp_path):
     write_drive(tmp_path)
-    model = load_model(2, train(tmp_path, "dictionary.yaml", steps=2, **{"network_def#entries": 32}))
+    small = {"network_def#entries": 32, "network_def#widths": [8, 8], "network_def#fine_blocks": 0}
+    model = load_model(2, train(tmp_path, "dictionary.yaml", steps=2, copies=0, **small))
     votes = 36 * model.network(np.random.default_rng(0).normal(0, 1, (1, 3, 240, 240)))[0, 0]
     assert np.allclose(votes, votes.round(), atol=1e-3)  # Of the 6 × 6 binary patches over each pixel.
 
