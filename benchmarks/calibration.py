@@ -108,7 +108,7 @@ def report_marks(studies, calibrations):
     print(f"Mean uncertainty {uncertainty.mean():.3f}, mean Dice lost {1 - dice.mean():.3f}")
     print(f"{poor.mean():.1%} have Dice under {POOR_DICE}, and {other.mean():.1%} are marked for other reasons")
     print(f"Marked {marked.mean():.1%}, catching {marked[poor].mean():.1%} of them")
-    print(f"Marking 15% would catch {np.mean(ranks[poor] > np.quantile(ranks, 0.85)):.1%}", end="; ")
+    print(f"Marking a tenth would catch {np.mean(ranks[poor] > np.quantile(ranks, 0.9)):.1%}", end="; ")
     print(f"catching 90% would mark {np.mean(ranks >= np.quantile(ranks[poor], 0.1)):.1%}")
 
 

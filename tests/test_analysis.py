@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -16,6 +16,7 @@ from polarwall.core.quality import Quality
 from polarwall.core.resampling import sample
 from polarwall.evaluation.scored import mean_scores
 from polarwall.measurement.measures import measure
+from polarwall.networks.engine import load_networks
 from polarwall.settings import Plane
 from polarwall.simulation.protocols import PROTOCOLS
 from polarwall.simulation.random_source import RandomSource
@@ -54,12 +55,33 @@ def test_every_simulated_study_is_outlined_well():
     assert np.mean([each["lumen_dice"] for each in scores]) > 0.92
 
 
-def test_a_3d_study_is_outlined_well_and_without_bias():
+@pytest.fixture(scope="module")
+def volume():
+    """A 3D study, its arteries, and how many patches the polar network was asked about."""
     chance, protocol = RandomSource(11), replace(PROTOCOLS["space"], shape=(110, 130, 190))
     neck, scanner, spacing_mm = draw_subject(chance, protocol, Quality.CLINICAL)
     with patch.dict(PROTOCOLS, space=protocol):
         study = scan_neck(neck, "space", scanner, spacing_mm, chance)
-    found = analyze(study.scan).arteries
+    networks = replace(load_networks(), polar=Mock(wraps=load_networks().polar))
+    found = analyze(study.scan, bundle=networks).arteries
+    return study, found, sum(len(call.args[0]) for call in networks.polar.call_args_list)
+
+
+def test_one_pass_a_section_measures_a_3d_wall_as_two_do(volume, tmp_path):
+    study, found, passes = volume
+    assert passes < 1.2 * sum(len(artery.sections) for artery in found)
+    common = found[0].sections
+    centres = write_centres(tmp_path / "centres.csv", [each.centre_mm for each in common], found[0].side)
+    once, twice = (
+        np.array([measure(section).mean_thickness_mm for section in sections])
+        for sections in (common, sections_of(analyze(study.scan, centres)))
+    )
+    assert once.mean() == pytest.approx(twice.mean(), rel=0.02)
+    assert np.median(np.abs(once - twice)) < 0.03
+
+
+def test_a_3d_study_is_outlined_well_and_without_bias(volume):
+    study, found, _ = volume
     assert mean_scores(found, study.truth)["wall_dice"] > 0.82
     measured, true = (
         np.mean([measure(s).mean_thickness_mm for a in each for s in a.sections]) for each in (found, study.truth)

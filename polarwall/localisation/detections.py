@@ -10,9 +10,9 @@ from scipy.special import expit
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.core.threads import in_threads
-from polarwall.localisation.areas import Area, neck_area
+from polarwall.localisation.areas import SHORT_STACK, Area, neck_area
 from polarwall.networks.engine import Network
-from polarwall.networks.shapes import DETECTOR_MULTIPLE, DETECTOR_STRIDE, Detection
+from polarwall.networks.shapes import DETECTOR_MULTIPLE, DETECTOR_STRIDE, STACK_SLICE_MM, Detection
 
 WEAKEST_BOX = 0.12
 MIRRORED = np.where(np.equal(list(Detection), Detection.LEFT), -1, 1).astype(np.float32)
@@ -53,8 +53,8 @@ class Detections:
 
 
 def detect(stack: Scan, detector: Network) -> Detections:
-    neck = neck_area(stack, detector)
-    maps = in_threads(
-        partial(neck.seen_by, detector, DETECTOR_MULTIPLE, stack, signs=MIRRORED), range(len(stack.voxels))
-    )
-    return Detections(neck, np.moveaxis(np.stack(maps), 1, -1))
+    """In a long stack of thin slices, each answer serves two of them."""
+    neck, count = neck_area(stack, detector), len(stack.voxels)
+    step = 2 if count >= SHORT_STACK and stack.grid.spacing_mm[0] < 1.25 * STACK_SLICE_MM else 1
+    maps = in_threads(partial(neck.seen_by, detector, DETECTOR_MULTIPLE, stack, signs=MIRRORED), range(0, count, step))
+    return Detections(neck, np.moveaxis(np.repeat(maps, step, axis=0)[:count], 1, -1))

@@ -11,6 +11,7 @@ from polarwall.networks.shapes import RAYS, REACH_MM, TARGET_SD_MM
 
 FURTHEST_MM = 4.0  # Past this, rays would leave the patch.
 THINNEST_MM = 0.2
+OFF_CENTRE = 0.4  # Of the lumen's radius.
 ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
 
 
@@ -22,20 +23,38 @@ class Rays:
     consistency: Array  # [section, boundary]: Chen et al.'s equation 7.
 
 
-def cast_rays(patches: Array, networks: Networks) -> Rays:
-    """One pass for each of the network's rotations. On each ray, the surer pass counts for more."""
-    first = networks.polar(patches, np.zeros((len(patches), 3))).astype(float)
+def cast_rays(patches: Array, networks: Networks, in_turns: bool = False) -> Rays:
+    """One pass for each of the network's rotations. On each ray, the surer pass counts for more.
+
+    Sections that lie close together, on a smooth line, can take their passes `in_turns`. Each is then asked once,
+    unless it was far off centre, and its neighbours show how much the pass that it lacks would have differed.
+    """
+    in_first = np.arange(len(patches)) % (1 + in_turns) == 0
+    first = _filled_in(networks.polar(patches[in_first], np.zeros((in_first.sum(), 3))), in_first)
     origins = centroid_mm(first[:, 0, :, None] * ray_directions(RAYS)).clip(-FURTHEST_MM, FURTHEST_MM)
-    turns = enumerate(networks.rotations[1:])
-    later = [_turned(patches, origins, networks, rays, mirrored=index % 2 == 0) for index, rays in turns]
+    off_centre = np.linalg.norm(origins, axis=1) > OFF_CENTRE * first[:, 0].mean(axis=1)
+    in_later = ~in_first | off_centre | in_first.all()
+    later = [
+        _filled_in(_turned(patches[in_later], origins[in_later], networks, rays, mirrored=index % 2 == 0), in_later)
+        for index, rays in enumerate(networks.rotations[1:])
+    ]
     each, sd_mm = np.split(np.stack([_seen_from(origins, first), *later]), 2, axis=2)
 
     variances = np.square(np.maximum(sd_mm, TARGET_SD_MM))
-    radii = np.average(each, axis=0, weights=1 / variances)
-    variance = np.average(variances + np.square(each - radii), axis=0, weights=1 / variances) - TARGET_SD_MM**2
+    weights = np.stack([in_first, *(in_later for _ in later)])[..., None, None] / variances
+    radii = np.average(each, axis=0, weights=weights)
+    spread = np.square(each - np.average(each, axis=0, weights=1 / variances))
+    variance = np.average(variances, axis=0, weights=weights) + np.average(spread, axis=0, weights=1 / variances)
     radii[:, 1] = np.maximum(radii[:, 1], radii[:, 0] + THINNEST_MM)
     consistency = 1 - np.sqrt(12) * each.std(axis=0).mean(axis=-1) / REACH_MM
-    return Rays(origins, radii, np.sqrt(variance.clip(1e-4)), consistency)
+    return Rays(origins, radii, np.sqrt((variance - TARGET_SD_MM**2).clip(1e-4)), consistency)
+
+
+def _filled_in(answers: Array, asked: Array) -> Array:
+    """[section, 4, ray], interpolated between the sections that were asked."""
+    places = np.interp(np.arange(len(asked)), np.flatnonzero(asked), np.arange(len(answers)))
+    below, above = answers[np.floor(places).astype(int)], answers[np.ceil(places).astype(int)]
+    return below + (places % 1)[:, None, None] * (above - below)
 
 
 def _seen_from(origins_mm: Array, answer: Array) -> Array:

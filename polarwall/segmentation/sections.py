@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from polarwall.core.artery import Artery, Section
+from polarwall.core.artery import Artery, Section, State
 from polarwall.core.centreline import Centreline
 from polarwall.core.geometry import Array, arc_length_mm, ray_directions
 from polarwall.core.scan import Scan
@@ -25,8 +25,9 @@ def outline(line: Centreline, scan: Scan, networks: Networks, settings: Settings
     """One section for each point of the line. `scan` is upright."""
     planes = planes_along(line.points_mm, scan, settings.plane)
     patches = patches_along(scan, planes, sampler=networks.sampler)
-    rays = cast_rays(patches, networks)
     in_stack = scan.slice_axis is not None
+    in_turns = not in_stack and State.GIVEN not in line.states and len(networks.rotations) == 2
+    rays = cast_rays(patches, networks, in_turns)
     centres, contours = _in_patient(rays, planes, smooth=not in_stack)
 
     path = centres if in_stack else planes.centres_mm
