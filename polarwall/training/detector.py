@@ -14,7 +14,7 @@ from polarwall.training.examples import ABSENT, SLAB_SHAPE, UNKNOWN, draw_slice
 from polarwall.training.task import Batch, Task, collate, jitter_intensity
 
 CENTRE_SD_MM = 1.5
-DETECTOR_CROPS = [(160, 192), (128, 192), (128, 160), (64, 224), (96, 96), (128, 96)]
+DETECTOR_CROPS = [(160, 192), (128, 192), (128, 160), (64, 224), (96, 96), (128, 96), (96, 64), (64, 96), (64, 64)]
 BACK_TO_FRONT_EVERY = 5  # One piece in this many is turned to face backwards, as under a wrong affine.
 MAIN = [NAMES.index(Name.CCA), NAMES.index(Name.ICA)]
 EXTERNAL_WITHIN_MM = 25.0  # Of the internal carotid.
@@ -28,17 +28,19 @@ def _middles(record: Array, index: int) -> Array:
 def _labelled(
     record: Array, index: int, middle: Array, shape: tuple[int, int], generator: Generator
 ) -> dict[str, Array]:
-    """A piece of a slab with its labels. It may lack neighbours, or be cut off front and back like a coronal slab."""
+    """A piece of a slab with its labels. It may lack neighbours, or be cut off as a coronal slab or a crop is."""
     corner, slices = np.round(middle - np.array(shape) / 2).astype(int), record["image"]
     alone = generator.random() < 0.08
     image = piece(slices[index : index + 1], 0, corner, shape) if alone else piece(slices, index, corner, shape)
     lumens, names = record["lumens"][index] - corner.astype(np.float32), record["names"][index]
-    first, last = 0, shape[0]
-    if generator.random() < 0.3:
-        first, last = int(generator.integers(shape[0] // 4)), shape[0] - int(generator.integers(shape[0] // 3))
-        image[:, :first] = image[:, last:] = 0
-    rows, columns = lumens.mean(axis=1).T
-    seen = (names > ABSENT) & (rows >= first) & (rows < last) & (columns >= 0) & (columns < shape[1])
+    seen = names > ABSENT
+    for axis, (size, places) in enumerate(zip(shape, lumens.mean(axis=1).T, strict=True), start=1):
+        first, last = 0, size
+        if generator.random() < 0.3:
+            first, last = int(generator.integers(size // 4)), size - int(generator.integers(size // 3))
+            across = np.moveaxis(image, axis, 0)
+            across[:first] = across[last:] = 0
+        seen &= (places >= first) & (places < last)
     return {
         "image": image,
         "lumens": lumens,
@@ -110,7 +112,7 @@ class DetectorTask(Task):
         details = (
             functional.nll_loss(names, of_nearest("names").long().clamp(min=0), reduction="none")
             * (1 - batch["back_to_front"][:, None, None])
-            + 0.3 * binary(Detection.LEFT, of_nearest("left"))
+            + 0.6 * binary(Detection.LEFT, of_nearest("left"))
             + 0.5 * binary(Detection.BRIGHT, batch["bright"][..., None].expand_as(heat))
             + 0.5 * binary(Detection.BACK_TO_FRONT, batch["back_to_front"][:, None, None].expand_as(heat))
             + 0.1 * (found[:, Detection.HALF_WIDTH] - of_nearest("half_widths_mm")).abs()

@@ -34,6 +34,7 @@ from polarwall.training.subjects import draw_protocol, draw_subject
 # Some answers hold less well on patients than on simulation. So in a share of the examples, each of these features is
 # exchanged for that of an example of which the opposite is true.
 FAILURES = {"detector": 0.12, "thrombus": 0.01}
+CROPPED_SHARE = 0.3
 PRIOR_SD = 1.0  # Of each weight, for a feature of unit variance.
 
 Examples = tuple[Features, Array]  # And whether the model's statement is true of each.
@@ -62,8 +63,19 @@ def simulate_subject(u: RandomSource) -> Subject:
     place = Grid.around([u(-8, 8), u(-15, 10), level], draw_axes(u), 1, (slices, 160, 224))
     neck = draw_other_body(u) if u.coin(0.1) else neck
     stack = scanned_stack(u, neck, scanner, spacing, place)
+    if neck.carotids and u.coin(CROPPED_SHARE):
+        stack = _cropped(u, stack, neck.carotids[-1 * u.coin(0.5)].main.centre_at(np.array(level)))
     depths, kinds, vessels = true_lumens(neck, stack.grid)
     return Subject(stack, np.where(depths > -0.5, kinds, Kind.TISSUE), vessels)
+
+
+def _cropped(u: RandomSource, stack: Scan, around_mm: Array) -> Scan:
+    """To one artery's surroundings, which tell the detector little."""
+    middle = stack.grid.to_index(around_mm)[1:].clip(0, stack.voxels.shape[1:])
+    top, left = (max(0, int(each - u(20, 55))) for each in middle)
+    bottom, right = (int(each + u(20, 55)) for each in middle)
+    voxels = stack.voxels[:, top:bottom, left:right]
+    return Scan(voxels, stack.grid.part([0, top, left], voxels.shape).affine)
 
 
 def fit_evidence(subjects: Sequence[Subject], networks: Networks) -> Evidence:
