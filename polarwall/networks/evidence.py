@@ -33,7 +33,7 @@ class Evidence:
 
     carotid: Logistic  # A lumen is a carotid's.
     touching: Logistic  # Two lumens, in one slice or in neighbouring ones, are one vessel.
-    across_gap: Logistic  # Two lumens with slices between them are one vessel.
+    merging: Logistic  # Two lumens, of which one ends or starts a tracklet, are one vessel.
     tree: Logistic  # A tree of lumens is a carotid.
     common: Logistic  # A slice of a tree lies below its bifurcation.
     closed: Logistic  # A lumen of a carotid is filled.

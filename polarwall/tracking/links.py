@@ -1,26 +1,27 @@
 """Which lumens can be one vessel, and what it costs a path to step from one to another.
 
 Lumens that overlap in neighbouring slices make Chen et al.'s tracklets, and the triplet network helps to merge those
-across gaps. Here both are links of one graph, so that a path can leave a tracklet part way.
+at their loose ends. Here both are links of one graph, so that a path can leave a tracklet part way.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from polarwall.core.geometry import Array
 from polarwall.localisation.lumens import Lumens
 from polarwall.localisation.stack import piece
 from polarwall.networks.engine import Network, Networks
-from polarwall.networks.evidence import Features
+from polarwall.networks.evidence import Evidence, Features, Logistic, log_odds_of
 from polarwall.networks.shapes import STACK_PIXEL_MM, TRIPLET_PIXELS, Kind
 
 LONGEST_GAP_MM = 20.0  # Longer gaps are occlusions or another vessel, so they stay open.
 FURTHEST_SHIFT_MM = 16.0
 LINK_MM = 8.0  # The networks err alike over about this length, so that much artery weighs as one link.
-COSTLIEST = 7.0  # A link that is less likely than one in a thousand is none.
+FAINTEST_LINK = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +30,43 @@ class Pairs:
 
     first: Array
     second: Array
-    skipped: Array  # The slices between them.
-    features: Features  # For `Evidence.touching` and `Evidence.across_gap`.
+    steps: Array  # In slices.
+    features: Features
+
+    def only(self, kept: Array) -> "Pairs":
+        features = {name: values[kept] for name, values in self.features.items()}
+        return Pairs(self.first[kept], self.second[kept], self.steps[kept], features)
 
 
 def link(lumens: Lumens, networks: Networks) -> csr_array:
     """[lumen, lumen], symmetric: the weighted negative log-probability of each link, and the mm that it skips."""
     pairs, evidence = find_pairs(lumens, networks.triplet), networks.evidence
-    touching, across_gap = (model.log_odds(pairs.features) for model in (evidence.touching, evidence.across_gap))
-    costs = np.logaddexp(0, -np.where(pairs.skipped, across_gap, touching))
-    kept = costs < COSTLIEST
-    upwards = coo_array(
-        ((LINK_MM * costs + lumens.slice_mm * pairs.skipped)[kept], (pairs.first[kept], pairs.second[kept])),
-        (len(lumens),) * 2,
-    )
-    return (upwards + upwards.T).tocsr()
+    touching, loose = pairs.only(pairs.steps <= 1), at_loose_ends(lumens, pairs, evidence)
+    chances = _chances(lumens, touching, evidence.touching).maximum(_chances(lumens, loose, evidence.merging)).tocoo()
+    skipped = (lumens.slices[chances.col] - lumens.slices[chances.row] - 1).clip(0)
+    chances.data = -LINK_MM * np.log(chances.data) + lumens.slice_mm * skipped
+    return (chances + chances.T).tocsr()
+
+
+def at_loose_ends(lumens: Lumens, pairs: Pairs, evidence: Evidence) -> Pairs:
+    """Those that would lead from a tracklet's end, or to one's start, with the features for `Evidence.merging`."""
+    onward = _chances(lumens, pairs.only(pairs.steps == 1), evidence.touching)
+    ends, starts = 1 - onward.max(axis=1).toarray()[pairs.first], 1 - onward.max(axis=0).toarray()[pairs.second]
+    common = lumens.kinds[:, Kind.CCA]
+    features = {
+        **pairs.features,
+        "both_loose": ends * starts,
+        "both_carotid": log_odds_of(np.minimum(lumens.carotid[pairs.first], lumens.carotid[pairs.second])),
+        "leaves_common": common[pairs.first] * (lumens.carotid - common)[pairs.second] * starts,
+    }
+    return replace(pairs, features=features).only((pairs.steps > 0) & (np.maximum(ends, starts) > 0.5))
+
+
+def _chances(lumens: Lumens, pairs: Pairs, model: Logistic) -> csr_array:
+    """[first lumen, second lumen]."""
+    chances = expit(model.log_odds(pairs.features)).clip(max=1 - 1e-9)
+    kept = chances > FAINTEST_LINK
+    return coo_array((chances[kept], (pairs.first[kept], pairs.second[kept])), (len(lumens),) * 2).tocsr()
 
 
 def chance_of(costs: Array) -> Array:
@@ -81,7 +104,7 @@ def find_pairs(lumens: Lumens, triplet: Network) -> Pairs:
         "other_branch": internal[first] * external[second] + external[first] * internal[second],
         "embedding_distance": np.square(embeddings[first] - embeddings[second]).sum(axis=1),
     }
-    return Pairs(first, second, (steps - 1).clip(0), features)
+    return Pairs(first, second, steps, features)
 
 
 def _embed(lumens: Lumens, triplet: Network) -> Array:

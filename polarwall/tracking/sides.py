@@ -7,13 +7,11 @@ from polarwall.networks.shapes import Detection
 from polarwall.tracking.trees import Tree
 
 LEAST_LOG_ODDS = 0.8  # To measure another vessel is worse than to find none.
-WEAKER_SIDE = 0.4  # Of the surest tree's log-odds. A scan shows both its carotids about as well.
 
 
 def choose_sides(candidates: Candidates, trees: list[Tree], log_odds: Array) -> dict[Side, Tree]:
     """The best tree that is likely a carotid, and the next on the other side of the neck. Right comes first."""
-    least = max(LEAST_LOG_ODDS, log_odds.max(initial=0) * WEAKER_SIDE)
-    likely = [tree for tree, odds in zip(trees, log_odds, strict=True) if odds > least]
+    likely = [tree for tree, odds in zip(trees, log_odds, strict=True) if odds > LEAST_LOG_ODDS]
     if not likely:
         return {}
     best, *others = sorted(likely, key=lambda tree: -tree.gain)

@@ -23,7 +23,7 @@ from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.other_bodies import draw_other_body
 from polarwall.simulation.protocols import draw_axes
 from polarwall.simulation.random_source import TRAINING_STREAM, RandomSource
-from polarwall.tracking.links import find_pairs, link
+from polarwall.tracking.links import Pairs, at_loose_ends, find_pairs, link
 from polarwall.tracking.naming import branch_features, level_features
 from polarwall.tracking.occlusion import closure_features
 from polarwall.tracking.scores import carotid_scores, lumen_features
@@ -33,7 +33,7 @@ from polarwall.training.subjects import draw_protocol, draw_subject
 
 # Some answers hold less well on patients than on simulation. So in a share of the examples, each of these features is
 # exchanged for that of an example of which the opposite is true.
-FAILURES = {"detector": 0.12, "thrombus": 0.01}
+FAILURES = {"detector": 0.12, "forks": 0.06, "thrombus": 0.01}
 CROPPED_SHARE = 0.3
 PRIOR_SD = 1.0  # Of each weight, for a feature of unit variance.
 
@@ -82,9 +82,11 @@ def fit_evidence(subjects: Sequence[Subject], networks: Networks) -> Evidence:
     """The models of links and lumens come first, since trees are grown with them."""
     found = [(subject, find_candidates(subject.stack, networks)) for subject in subjects]
     found = [(subject, candidates) for subject, candidates in found if len(candidates.lumens)]
-    pairs = [tuple(_link_examples(subject, each.lumens, networks)) for subject, each in found]
-    touching, across_gap = map(_fit, zip(*pairs, strict=True))
-    evidence = replace(networks.evidence, touching=touching, across_gap=across_gap)
+    paired = [(subject, each.lumens, find_pairs(each.lumens, networks.triplet)) for subject, each in found]
+    touching = [_link_examples(subject, lumens, pairs.only(pairs.steps <= 1)) for subject, lumens, pairs in paired]
+    evidence = replace(networks.evidence, touching=_fit(touching))
+    loose = [_link_examples(each, lumens, at_loose_ends(lumens, pairs, evidence)) for each, lumens, pairs in paired]
+    evidence = replace(evidence, merging=_fit(loose))
     linked = [
         (each, link(each.lumens, replace(networks, evidence=evidence)), subject.truth(each.lumens)[0])
         for subject, each in found
@@ -112,17 +114,16 @@ def fit_evidence(subjects: Sequence[Subject], networks: Networks) -> Evidence:
     )
 
 
-def _link_examples(subject: Subject, lumens: Lumens, networks: Networks) -> Iterator[Examples]:
-    """Of touching lumens, and then across gaps. At least one of each pair is a carotid's."""
-    pairs, (kinds, vessels) = find_pairs(lumens, networks.triplet), subject.truth(lumens)
+def _link_examples(subject: Subject, lumens: Lumens, pairs: Pairs) -> Examples:
+    """Of the pairs with at least one lumen of a carotid."""
+    kinds, vessels = subject.truth(lumens)
     ends = np.stack([pairs.first, pairs.second])
     mains = (vessels - (kinds == Kind.ECA))[ends]  # An external carotid is numbered next after its common.
     same = (vessels[pairs.first] == vessels[pairs.second]) | (
         (mains[0] == mains[1]) & (kinds[ends] == Kind.CCA).any(axis=0)
     )
-    for gaps in (False, True):
-        chosen = np.isin(kinds[ends], CAROTID).any(axis=0) & ((pairs.skipped > 0) == gaps)
-        yield {name: values[chosen] for name, values in pairs.features.items()}, same[chosen]
+    chosen = np.isin(kinds[ends], CAROTID).any(axis=0)
+    return pairs.only(chosen).features, same[chosen]
 
 
 def _level_examples(candidates: Candidates, tree: Tree, kinds: Array) -> Examples:

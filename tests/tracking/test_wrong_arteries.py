@@ -125,3 +125,15 @@ def test_one_sides_centres_under_the_other_sides_name_are_refused(whole, tmp_pat
     assert analyze(scan, write_centres(tmp_path / "centres.csv", points, "left")).arteries
     with pytest.raises(InputError, match="other side"):
         analyze(scan, write_centres(tmp_path / "centres.csv", points, "right"))
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_small_crop_round_one_artery_keeps_its_side_and_names(whole, tmp_path, index):
+    scan, neck, _ = whole
+    carotid = neck.carotids[index]
+    _, row, column = (scan.grid.to_index(carotid.main.centre_at(np.array(0.0))).astype(int) - 50).clip(0)
+    voxels = scan.voxels[:, row : row + 100, column : column + 100]
+    crop = Scan(voxels, scan.grid.part([0, row, column], voxels.shape).affine)
+    found = analyze(saved_as_nifti(crop, (1, 1, 1), tmp_path / "crop.nii"))
+    assert [(each.side, each.name) for each in found.arteries] == [(carotid.side, n) for n in ("CCA", "ICA", "ECA")]
+    assert len(sections_of(found)) == 16
