@@ -66,7 +66,7 @@ def level_features(candidates: Candidates, tree: Tree) -> tuple[Array, Features]
     return levels, {
         "distance_map": common(candidates.mapped_names),
         "detector": common(candidates.detected_names),
-        "below_fork": (levels < fork) * bool(len(tree.branch)),
+        "below_fork": (levels < fork) * tree.joined,
         "above_fork": levels >= fork,
         "joined": paired * np.tanh(lumens.depth_between_mm(trunk, other)),
     }
