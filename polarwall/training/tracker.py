@@ -122,7 +122,7 @@ def _link_examples(subject: Subject, lumens: Lumens, pairs: Pairs) -> Examples:
     same = (vessels[pairs.first] == vessels[pairs.second]) | (
         (mains[0] == mains[1]) & (kinds[ends] == Kind.CCA).any(axis=0)
     )
-    chosen = np.isin(kinds[ends], CAROTID).any(axis=0)
+    chosen = np.isin(kinds[pairs.first], CAROTID) | np.isin(kinds[pairs.second], CAROTID)
     return pairs.only(chosen).features, same[chosen]
 
 
