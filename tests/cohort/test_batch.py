@@ -87,7 +87,7 @@ def test_the_manifests_columns_reach_every_table_as_text(done):
 
 def test_yearly_change_is_that_of_compare_over_the_years_between_the_scans(done, tmp_path):
     out = done[0] / "out"
-    polarwall.compare(out / "studies" / "a_1", out / "studies" / "a_2", tmp_path)
+    assert run("compare", out / "studies" / "a_1", out / "studies" / "a_2", "-o", tmp_path).returncode == 0
     expected = [row for row in table(tmp_path, "changes") if row["stretch"] == "artery"]
     rows = table(out, "changes")
     assert len(rows) == len(expected) >= 4

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -153,9 +154,9 @@ def test_another_sites_study_of_the_same_name_is_refused_but_a_moved_one_is_not(
         polarwall.batch(copied / "other", copied / "out")
     assert contents(copied / "out") == before
     assert not any(visit.measured.fresh for visit in polarwall.batch(copied / "in/list.csv", copied / "out").measured)
-    after = contents(copied / "out")
-    assert [str(name) for name in before | after if before.get(name) != after.get(name)] == ["batch.json"]
-    assert json.loads((copied / "out/batch.json").read_text())["cohort"] == str(copied / "in/list.csv")
+    after, record = contents(copied / "out"), Path("batch.json")
+    assert json.loads(after.pop(record)) == json.loads(before.pop(record)) | {"cohort": str(copied / "in/list.csv")}
+    assert after == before
 
 
 def test_results_of_another_version_are_not_taken_over(copied):

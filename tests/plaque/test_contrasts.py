@@ -90,11 +90,9 @@ def test_a_user_chooses_the_series_and_names_files(small, tmp_path):
     other = oblique_scan(seed=20)
     (tmp_path / "b.nii.gz").write_bytes(nii_gz(other.voxels, other.affine))
     assert not read(small, contrasts="none").others
-    assert used(read(small, contrasts=f"2, MP-RAGE=9,PD={tmp_path / 'b.nii.gz'}")) == {
-        "2": "t2",
-        "9": "mprage",
-        "": "pd",
-    }
+    for spelling in ("mprage", "MP-RAGE"):
+        named = read(small, contrasts=f"2, {spelling}=9,PD={tmp_path / 'b.nii.gz'}")
+        assert used(named) == {"2": "t2", "9": "mprage", "": "pd"}
     refused = {"2,3": "two series as t2", "1": "is outlined", "77": "no series 77", "x=2": "does not understand"}
     for wanted, words in (refused | {"9": "State it", str(tmp_path / "b.nii.gz"): "Name it"}).items():
         with pytest.raises(InputError, match=words):

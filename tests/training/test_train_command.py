@@ -13,7 +13,6 @@ from necks import polarwall, usual_study
 from runs import python, require, results_in, succeed
 from scipy.ndimage import map_coordinates
 
-from polarwall import InputError
 from polarwall.cli import app
 from polarwall.core.geometry import ray_directions
 from polarwall.evaluation.labels.survey import survey
@@ -72,14 +71,12 @@ def trained(data, tmp_path_factory):
     arguments = [data, "-o", bundle, "--labelled-share", 1, "--steps"]
     killed = python("-c", KILLED_AT_FIRST_CHECKPOINT, "train", *arguments, STEPS)
     assert (killed.returncode, bundle.exists()) == (-9, False), killed.stderr
-    with pytest.raises(InputError) as refusal:
-        train(*arguments, STEPS + 1)
-    return bundle, killed.stdout, str(refusal.value), train(*arguments, STEPS)
+    return bundle, killed.stdout, polarwall("train", *arguments, STEPS + 1), train(*arguments, STEPS)
 
 
 def test_a_run_that_is_killed_resumes_and_only_with_its_own_options(trained):
-    bundle, _, refusal, resumed = trained
-    assert "unfinished run" in refusal
+    bundle, _, other, resumed = trained
+    assert (other.returncode, "unfinished run" in other.stderr) == (3, True)
     assert f"after step {SAVED_AT}" in resumed
     assert (f"step {SAVED_AT}," in resumed, f"step {STEPS}," in resumed) == (False, True)
     curve = np.genfromtxt(bundle.with_name("bundle-training") / "curves" / "polar.csv", delimiter=",", names=True)
