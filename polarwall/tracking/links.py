@@ -63,7 +63,7 @@ def at_loose_ends(lumens: Lumens, pairs: Pairs, evidence: Evidence) -> Pairs:
 
 
 def _chances(lumens: Lumens, pairs: Pairs, model: Logistic) -> csr_array:
-    """[first lumen, second lumen]."""
+    """[first lumen, second lumen]. None is 1, since SciPy takes a cost of zero for no link."""
     chances = expit(model.log_odds(pairs.features)).clip(max=1 - 1e-9)
     kept = chances > FAINTEST_LINK
     return coo_array((chances[kept], (pairs.first[kept], pairs.second[kept])), (len(lumens),) * 2).tocsr()

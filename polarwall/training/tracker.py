@@ -64,7 +64,7 @@ def simulate_subject(u: RandomSource) -> Subject:
     neck = draw_other_body(u) if u.coin(0.1) else neck
     stack = scanned_stack(u, neck, scanner, spacing, place)
     if neck.carotids and u.coin(CROPPED_SHARE):
-        stack = _cropped(u, stack, neck.carotids[-1 * u.coin(0.5)].main.centre_at(np.array(level)))
+        stack = _cropped(u, stack, neck.carotids[-1 if u.coin(0.5) else 0].main.centre_at(np.array(level)))
     depths, kinds, vessels = true_lumens(neck, stack.grid)
     return Subject(stack, np.where(depths > -0.5, kinds, Kind.TISSUE), vessels)
 
