@@ -51,9 +51,8 @@ def variants(scan, side_x_mm):
     slices, rows, columns = scan.voxels.shape
     middle = round(scan.grid.to_index([side_x_mm, *scan.grid.middle_mm[1:]])[2])
     spacing = np.maximum(scan.grid.spacing_mm, 0.7)
-    coarse = Grid.around(
-        scan.grid.middle_mm, scan.grid.axes, spacing, scan.grid.shape * scan.grid.spacing_mm // spacing
-    )
+    shape = np.round(scan.grid.shape * scan.grid.spacing_mm / spacing)
+    coarse = Grid.around(scan.grid.middle_mm, scan.grid.axes, spacing, shape)
 
     def part(start, stop):
         voxels = scan.voxels[tuple(map(slice, start, stop))]

@@ -94,8 +94,7 @@ class Mixture:
     def draw(self, count: int, generator: np.random.Generator) -> list[Array]:
         labelled = self.labelled.draw(generator.binomial(count, self.share), generator) if self.labelled else []
         simulated = self.simulated.draw(count - len(labelled), generator) if len(labelled) < count else []
-        records = labelled + [redrawn(each, self.offsets_mm) if self.offsets_mm else each for each in simulated]
-        return [records[index] for index in generator.permutation(count)]  # Tasks mirror a batch's first half.
+        return labelled + [redrawn(each, self.offsets_mm) if self.offsets_mm else each for each in simulated]
 
 
 def held_out(

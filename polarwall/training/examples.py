@@ -13,6 +13,7 @@ from polarwall.segmentation.patches import patches_along
 from polarwall.segmentation.planes import planes_along, smoothed
 from polarwall.settings import Plane
 from polarwall.simulation.carotid import Carotid
+from polarwall.simulation.growth import thickened
 from polarwall.simulation.lumens import true_lumens
 from polarwall.simulation.neck import Neck
 from polarwall.simulation.other_bodies import draw_other_body
@@ -21,7 +22,7 @@ from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_centres_mm, true_contours, true_radii_mm
 from polarwall.simulation.tube import LEVELS_MM, Tube
-from polarwall.training.subjects import draw_protocol, draw_subject, plain
+from polarwall.training.subjects import draw_protocol, draw_subject, filtered, plain
 
 SLAB_SLICES = 8
 SLAB_SHAPE = (SLAB_SLICES, 160, 224)
@@ -35,7 +36,9 @@ STRETCH_SLICES = 10
 STRETCH_MM = 23
 STEEP_SHARE = 0.2  # Of stacks: those whose slices lie askew, so that their thickness smears the wall.
 STEEP_TILT = 0.9
-PLAIN_SHARE = 0.12
+PLAIN_SHARE = 0.1
+FILTERED_SHARE = 0.08
+THICKENED_SHARE = 0.15  # Of necks: those with a wall that is thicker all round.
 ABSENT = -1
 # Two more of a slab's names and kinds, for a site's labels. A lumen that is labelled has a name above ABSENT.
 UNKNOWN = ABSENT - 1
@@ -90,15 +93,6 @@ def slab(u: RandomSource) -> Array:
     return record
 
 
-def draw_slice(record: Array, generator: np.random.Generator) -> int:
-    """Of a slab. Mostly one with all its neighbours, as in a real stack. Where labels are sparse, one that has any."""
-    if UNKNOWN in record["names"]:
-        return int(generator.choice(np.flatnonzero((record["names"] > ABSENT).any(axis=1))))
-    if generator.random() < 0.4:
-        return int(generator.binomial(SLAB_SLICES - 1, 0.5))
-    return int(generator.integers(SLAB_SLICES))
-
-
 def scanned_stack(u: RandomSource, neck: Neck, scanner: Scanner, spacing_mm: Array, place: Grid) -> Scan:
     """An axial stack with the middle, the axes and the shape of `place`, for far less than a whole scan costs."""
     scanner, spacing_mm = _only_what_the_stack_keeps(scanner, spacing_mm)
@@ -142,8 +136,12 @@ def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> 
 def sections(u: RandomSource) -> Array:
     """A few sections of one stretch of artery, as analysis would cut them."""
     neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.8)
-    neck = plain(u, neck) if u.coin(PLAIN_SHARE) else neck
-    carotid, external = neck.carotids[u.count(0, 1)], u.coin(0.17)
+    side, is_plain = u.count(0, 1), u.coin(PLAIN_SHARE)
+    neck = plain(u, neck) if is_plain else neck
+    scanner = filtered(u, scanner) if u.coin(0.5 if is_plain else FILTERED_SHARE) else scanner
+    if u.coin(0.5 if is_plain else THICKENED_SHARE):
+        neck = thickened(neck, neck.carotids[side].side, u(-15, 15), u.log(6, 120), 2 * u(0, 1) ** 1.5)
+    carotid, external = neck.carotids[side], u.coin(0.2)
     axes = draw_axes(u, STEEP_TILT) if scanner.excites_slices and u.coin(STEEP_SHARE) else draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
     level = float(np.clip(_draw_level(u, tube, carotid.divider_mm, low, high), low, high))

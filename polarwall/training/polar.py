@@ -4,30 +4,39 @@ from typing import cast
 
 import torch
 from monai.losses import DiceLoss
-from numpy.random import Generator
 from torch import Tensor, nn
 
-from polarwall.core.geometry import Array
 from polarwall.networks.paper import PAPER_SIZE, CartesianUNet, Regressor, square_mm
 from polarwall.networks.polar import Polar, mean_and_sd_mm, ray_vectors, sample_radii_mm
-from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, TARGET_SD_MM
-from polarwall.training.task import Batch, Task, collate, jitter_intensity
+from polarwall.networks.shapes import PATCH_CONTEXT, PATCH_PIXEL_MM, PATCH_PIXELS, RAYS, REACH_MM, TARGET_SD_MM
+from polarwall.training.augmentation import Warp, coin, offsets, rescanned
+from polarwall.training.task import Batch, Task
 
 DISTRIBUTION_WEIGHT = 0.1
+PULL_WEIGHT = 0.5
+ZOOM = 1.12
+WAVELENGTHS_MM = (6.0, 30.0)
+ALONE_SHARE = 0.22  # Of sections: those without neighbours, like a single slice.
 
 
 class PolarTask(Task):
-    def batch(self, records: list[Array], generator: Generator) -> Batch:
-        return collate([{"image": record["image"], "radii_mm": record["radii_mm"]} for record in records])
+    fields = ("image", "radii_mm")
+
+    def __init__(self, pull_weight: float = PULL_WEIGHT) -> None:
+        self.pull_weight = pull_weight
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        image, radii = _augmented(batch["image"], batch["radii_mm"])
-        pose = _random_pose(radii[:, 0])
+        image, corners = _augmented(batch["image"], _corners_mm(batch["radii_mm"]))
+        pose = _random_pose(corners[:, 0].norm(dim=-1))
+        truth = _crossings_mm(corners, pose, PAPER_SIZE if isinstance(network, Regressor) else RAYS)
         if isinstance(network, Regressor):
-            return polar_iou_loss(network.radii_mm(image, pose), radii_from(radii, pose, PAPER_SIZE))
+            return polar_iou_loss(network.radii_mm(image, pose), truth)
         if isinstance(network, CartesianUNet):
-            return _mask_loss(network.logits(image, pose), radii_from(radii, pose))
-        return _distribution_loss(cast(Polar, network).logits(image, pose), radii_from(radii, pose))
+            return _mask_loss(network.logits(image, pose), truth)
+        logits = cast(Polar, network).logits(image, pose)
+        found = mean_and_sd_mm(logits)[0]
+        entropy = DISTRIBUTION_WEIGHT * _cross_entropy(logits, truth)
+        return polar_iou_loss(found, truth) + entropy + self.pull_weight * _pull(found, truth).square()
 
 
 def prepare_sections(batch: Batch, device: torch.device, non_blocking: bool = False) -> tuple[Tensor, Tensor]:
@@ -43,10 +52,19 @@ def wall_dice(output: dict[str, Tensor]) -> Tensor:
     return (2 * shared.sum(dim=1) / (found.diff(dim=1) + truth.diff(dim=1)).sum(dim=(1, 2))).mean()
 
 
-def _distribution_loss(logits: Tensor, truth: Tensor) -> Tensor:
+def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
     target = torch.softmax(-0.5 * ((sample_radii_mm(truth.device) - truth[..., None]) / TARGET_SD_MM) ** 2, dim=-1)
-    cross_entropy = -(target * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
-    return polar_iou_loss(mean_and_sd_mm(logits)[0], truth) + DISTRIBUTION_WEIGHT * cross_entropy
+    return -(target * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
+
+
+def _pull(found: Tensor, truth: Tensor) -> Tensor:
+    """How far a batch's slope of found against true mean thickness falls short of 1.
+
+    A best guess leans towards the usual wall, and would understate every plaque and every change.
+    """
+    found_mm, true_mm = (each.diff(dim=1).mean(dim=(1, 2)) for each in (found, truth))
+    unusual = true_mm - true_mm.mean()
+    return ((true_mm - found_mm) * unusual).sum() / (unusual.square().sum() + 1)
 
 
 def _mask_loss(logits: Tensor, truth: Tensor) -> Tensor:
@@ -62,15 +80,17 @@ def polar_iou_loss(found: Tensor, truth: Tensor) -> Tensor:
     return (found.maximum(truth).sum(dim=(1, 2)) / found.minimum(truth).sum(dim=(1, 2))).log().mean()
 
 
-def _augmented(image: Tensor, radii_mm: Tensor) -> tuple[Tensor, Tensor]:
-    """With other intensities; some mirrored, some upside down, and some without neighbours, like a single slice."""
-    mirrored, order = torch.rand(2, len(image), 1, 1, 1, device=image.device)
-    image = jitter_intensity(image)
-    image = torch.where(
-        order < 0.22, image[:, PATCH_CONTEXT // 2, None], torch.where(order < 0.61, image.flip(1), image)
-    )
-    radii_mm = torch.where(mirrored[..., 0] < 0.5, radii_mm.flip(-1).roll(1, -1), radii_mm)
-    return torch.where(mirrored < 0.5, image.flip(2), image), radii_mm
+def _augmented(image: Tensor, corners_mm: Tensor) -> tuple[Tensor, Tensor]:
+    """Warped and rescanned; some mirrored, some upside down, and some without neighbours."""
+    mirrored, warp = coin(image, 0.5), Warp.draw(image, 0, ZOOM, WAVELENGTHS_MM)
+    image = torch.where(coin(image, 0.5), image.flip(1), image)
+    image = torch.where(mirrored, image.transpose(2, 3), image).float()
+    corners_mm = torch.where(mirrored, corners_mm.flip(-1), corners_mm)
+    places = warp(offsets(image.shape[2:], image) * PATCH_PIXEL_MM).unflatten(1, image.shape[2:])
+    image = nn.functional.grid_sample(image, places / (PATCH_PIXELS * PATCH_PIXEL_MM / 2), "bicubic", "border", False)
+    image = rescanned(image.abs())
+    image = torch.where(coin(image, ALONE_SHARE), image[:, PATCH_CONTEXT // 2, None], image)
+    return image, warp.undone(corners_mm.flatten(1, 2)).view_as(corners_mm)
 
 
 def _random_pose(lumen_mm: Tensor) -> Tensor:
@@ -84,11 +104,19 @@ def _random_pose(lumen_mm: Tensor) -> Tensor:
 
 def radii_from(radii_mm: Tensor, pose: Tensor, count: int = RAYS) -> Tensor:
     """[patch, boundary, ray]: where rays from another pose first cross contours given by radii about the middle."""
-    corners = radii_mm[..., None] * ray_vectors(torch.zeros_like(pose[:, 2]), radii_mm.shape[-1])[:, None]
-    corners = (corners - pose[:, None, None, :2]).transpose(2, 3)
+    return _crossings_mm(_corners_mm(radii_mm), pose, count)
+
+
+def _corners_mm(radii_mm: Tensor) -> Tensor:
+    """[patch, boundary, corner, 2]."""
+    return radii_mm[..., None] * ray_vectors(radii_mm.new_zeros(1), radii_mm.shape[-1])
+
+
+def _crossings_mm(corners_mm: Tensor, pose: Tensor, count: int) -> Tensor:
+    corners = (corners_mm - pose[:, None, None, :2]).transpose(2, 3)
     rays = ray_vectors(pose[:, 2], count)[:, None]
     with torch.autocast(pose.device.type, enabled=False):
         along, across = rays @ corners, torch.stack([-rays[..., 1], rays[..., 0]], dim=-1) @ corners
     next_along, next_across = along.roll(-1, -1), across.roll(-1, -1)
     crossing = along + (next_along - along) * across / (across - next_across)
-    return torch.where(((across > 0) != (next_across > 0)) & (crossing > 0), crossing, 100).amin(dim=-1)
+    return torch.where(((across > 0) != (next_across > 0)) & (crossing > 0), crossing, REACH_MM).amin(dim=-1)

@@ -28,6 +28,7 @@ BACKGROUNDS = "POLARWALL_BACKGROUNDS"  # A folder of real bright-blood necks, as
 WIDE_SHARE = 0.27
 ANY_CONTRAST_SHARE = 0.15  # Of the clinical anatomies: those with the contrast and the scanner of a `wide` neck.
 REAL_TISSUE_SHARE = 0.12
+TIGHT = 0.18  # Of diseased sides: those with a stenosis of 50 to 95%.
 
 
 def draw_protocol(u: RandomSource, routine: float) -> Protocol:
@@ -59,12 +60,19 @@ def draw_subject(
     if u.coin(bright_blood):
         contrast = replace(contrast, blood=u(1.3, 4), vein=u(0.3, 3))
     neck = draw_clinical_neck(
-        u, contrast, diseased=diseased, occluded=occluded, absent=absent, loop=loop, one_sided=one_sided
+        u, contrast, diseased=diseased, occluded=occluded, absent=absent, loop=loop, one_sided=one_sided, tight=TIGHT
     )
     backgrounds = _backgrounds(os.environ.get(BACKGROUNDS))
     if u.coin(REAL_TISSUE_SHARE) and backgrounds:
         neck = in_real_tissue(u, neck, backgrounds[u.count(0, len(backgrounds) - 1)])
     return neck, scanner, spacing
+
+
+def filtered(u: RandomSource, scanner: Scanner) -> Scanner:
+    """With a window over k-space so strong that edges blur without ringing, and little noise is left."""
+    thickness, *in_plane = scanner.resolution_mm
+    back, left = (max(each * u(0.55, 0.9), 0.36) for each in in_plane)
+    return replace(scanner, resolution_mm=(thickness, back, left), apodisation=u(1.5, 4), noise=u.log(0.015, 0.12))
 
 
 def plain(u: RandomSource, neck: Neck) -> Neck:

@@ -22,9 +22,10 @@ class Examples(Protocol):
 class Task(Inferer):
     """How one network learns. Targets follow from each batch's augmentation, so as an inferer it gives the loss."""
 
-    @abstractmethod
+    fields: tuple[str, ...] = ()  # Of a record: those that the loss needs.
+
     def batch(self, records: list[Array], generator: np.random.Generator) -> Batch:
-        """Cut records into a batch."""
+        return {name: torch.from_numpy(np.stack([record[name] for record in records])) for name in self.fields}
 
     @abstractmethod
     def loss(self, network: Any, batch: Batch) -> Tensor: ...
@@ -66,19 +67,3 @@ def fixed_batches(examples: Examples, task: Task, size: int, count: int = 4) -> 
     generator = np.random.default_rng(0)
     draws = (examples.draw(size, generator) for _ in range(count))
     return [task.batch(records, generator) for records in draws if records]
-
-
-def collate(examples: list[dict[str, Array]]) -> Batch:
-    return {key: torch.from_numpy(np.stack([example[key] for example in examples])) for key in examples[0]}
-
-
-def jitter_intensity(images: Tensor) -> Tensor:
-    """What scanners do after reconstruction: another gamma, a floor, a ceiling, and a gain for each slice."""
-    images = images.float()
-    gamma, floor, draws = torch.rand(3, len(images), 1, 1, 1, device=images.device)
-    gains = 1 + 0.04 * torch.randn(*images.shape[:2], 1, 1, device=images.device) * (draws > 0.8)
-    floor = 0.2 * floor * (draws < 0.15) * images.mean((1, 2, 3), keepdim=True)
-    images = (images * gains - floor).clamp(min=0) ** torch.exp(0.4 * (gamma - 0.5))
-    clipped, reach = torch.rand(2, len(images), 1, 1, 1, device=images.device)
-    tissue = images.square().sum((1, 2, 3), keepdim=True) / (images.sum((1, 2, 3), keepdim=True) + 1e-12)
-    return torch.where(clipped < 0.2, images.minimum(tissue * (1.5 + 1.5 * reach)), images)

@@ -3,14 +3,16 @@
 from itertools import islice
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
 from polarwall.core.geometry import Array
 from polarwall.localisation.stack import piece
 from polarwall.networks.shapes import TRIPLET_PIXELS, Kind
+from polarwall.training.augmentation import rescanned
 from polarwall.training.examples import ABSENT, SLAB_SLICES
-from polarwall.training.task import Batch, Task, collate
+from polarwall.training.task import Batch, Task
 
 MARGIN = 0.4
 ATTEMPTS = 8  # For each record, since some lack an artery or a neighbour.
@@ -20,10 +22,11 @@ NEARNESS_PIXELS = 12.0  # A neighbour that is this much further away is drawn e 
 class TripletTask(Task):
     def batch(self, records: list[Array], generator: Generator) -> Batch:
         triplets = (_triplet(record, generator) for record in records * ATTEMPTS)
-        return collate(list(islice(({"image": each} for each in triplets if each is not None), len(records))))
+        found = islice((each for each in triplets if each is not None), len(records))
+        return {"image": torch.from_numpy(np.stack([*found]))}
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        anchor, positive, negative = network(batch["image"].flatten(0, 1).float()).unflatten(0, (-1, 3)).unbind(1)
+        anchor, positive, negative = network(rescanned(batch["image"].flatten(0, 1))).unflatten(0, (-1, 3)).unbind(1)
         near, far = ((anchor - other).square().sum(dim=1) for other in (positive, negative))
         return (near - far + MARGIN).clamp(min=0).mean()
 

@@ -34,7 +34,7 @@ import torch  # noqa: E402
 from monai.bundle import ConfigWorkflow  # noqa: E402
 
 from polarwall.training.detector import DetectorTask  # noqa: E402
-from polarwall.training.distance import SEEN, DistanceTask  # noqa: E402
+from polarwall.training.distance import CROP, DistanceTask  # noqa: E402
 
 STEPS, SAVED_AT = 6, 4
 SMALL = {"save_every": SAVED_AT, "batch_size": 4, "simulators": 1}  # In the place of the configs' own.
@@ -197,8 +197,8 @@ def test_a_slabs_lumens_are_dark_and_its_unlabelled_slices_unknown(sparse):
 def test_an_unlabelled_artery_is_not_taught_as_background(sparse, task, channels, stride):
     runs, scan = sparse
     batch = task().batch([records.slab(runs[:1], scan)[0]] * 8, np.random.default_rng(0))
-    shape = batch["image"].shape[-2:] if task is DetectorTask else (SEEN, SEEN)
-    found = torch.zeros(8, channels, *(size // stride for size in shape), requires_grad=True)
-    task().loss(lambda image: found, batch).backward()
+    found = torch.zeros(8, channels, *(size // stride for size in CROP), requires_grad=True)
+    torch.manual_seed(0)
+    (task((CROP,)) if task is DetectorTask else task()).loss(lambda image: found, batch).backward()
     taught_mm2 = (found.grad.abs() > 1e-3 * found.grad.abs().max()).any(dim=1).sum(dim=(1, 2)) * (0.65 * stride) ** 2
     assert 0 < taught_mm2.max() < 1.3 * np.pi * (OUTER_MM.max() + 1) ** 2
