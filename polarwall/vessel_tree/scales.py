@@ -93,9 +93,11 @@ def _tracked(scales: Scales, run: Callable[[Tracker, int, dict[int, Tracker]], N
     while found < (found := sum(len(tracker.points) for tracker in trackers.values())):
         for factor, tracker in trackers.items():
             others = {own: other for own, other in trackers.items() if own != factor and other.points}
-            for own in filter(factor.__lt__, others):
+            coarser = [own for own in others if own > factor]
+            faintest = faintest_blood(trackers.values()) if coarser else 0
+            for own in coarser:
                 points, radii = others[own].nodes()
-                blood = others[own].field.brightness(points) > faintest_blood(trackers.values())
+                blood = others[own].field.brightness(points) > faintest
                 walls = points[blood, None] + radii[blood, None, None] * np.vstack([rays, -rays])
                 _cover(tracker.field, rescaled(walls.reshape(-1, 3), own / factor))
             run(tracker, factor, others)
