@@ -1,6 +1,7 @@
 # A MONAI Application Package. docs/deploy.md says how to build and run it.
 # torch's wheels bring CUDA and the host brings the driver, so the GPU image needs no other base than the CPU image.
-ARG BASE=docker.io/library/debian:12-slim
+# Debian 13 has Python 3.13, the last that the MONAI Deploy SDK runs on.
+ARG BASE=docker.io/library/debian:13-slim
 FROM ${BASE}
 
 # gpu or cpu. The CPU image has no torch: its networks run in ONNX Runtime.

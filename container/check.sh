@@ -15,7 +15,7 @@ buildah() { BUILDAH_ISOLATION=chroot command buildah --root "$work/images" --run
 fail() { echo "FAILED: $*" >&2; exit 1; }
 
 build() {
-    debootstrap --variant=minbase bookworm "$work/debian"
+    debootstrap --variant=minbase trixie "$work/debian"
     install -d "$work/debian/usr/local/share"
     cp -r /usr/local/share/ca-certificates "$work/debian/usr/local/share"  # For a site that inspects TLS.
     rm "$work"/debian/var/cache/apt/archives/*.deb

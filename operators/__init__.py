@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from polarwall.core.errors import InputError
 
 if find_spec("holoscan") is None:
-    raise InputError('This needs the Deploy SDK. In a clone of polarwall, run: pip install ".[deploy]"')
+    raise InputError('This needs the Deploy SDK. In a clone of polarwall, on Python 3.13, run: pip install ".[deploy]"')
 
 from cuda.pathfinder import load_nvidia_dynamic_lib
 

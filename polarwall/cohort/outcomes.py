@@ -5,13 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from polarwall.analysis import Grade
 from polarwall.comparison.filed import Filed
 from polarwall.core.errors import InputError, NoArteryError
-
-Result = TypeVar("Result")
 
 
 class Status(StrEnum):
@@ -74,7 +72,7 @@ class Measured:
 Outcome = Measured | Failure
 
 
-def caught(function: Callable[..., Result], *arguments: object) -> Result | Failure:
+def caught[Result](function: Callable[..., Result], *arguments: object) -> Result | Failure:
     """An unforeseen error is given by its kind and place, since its text could quote a patient's details."""
     try:
         return function(*arguments)

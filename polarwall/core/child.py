@@ -9,11 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from polarwall.core.process import collect_garbage_less_often
-
-Result = TypeVar("Result")
 
 
 class Child:
@@ -26,7 +24,7 @@ class Child:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, env=own
         )
 
-    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: object) -> Result:
         """Raises ChildProcessError if the process ends instead, as it does on any exception."""
         try:
             _send((function, arguments), self._process.stdin)

@@ -10,13 +10,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from threading import Lock
-from typing import TypeVar
 
 LIMIT = "OMP_NUM_THREADS"  # Clusters and Dask set it, and users know it.
 MOST_THREADS = 8  # More would only wait for the lock.
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores() -> int:
@@ -29,7 +25,7 @@ def thread_count() -> int:
     return max(1, int(limit)) if limit.isdecimal() else min(cores(), MOST_THREADS)
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The results in order. However deeply calls are nested, at most `thread_count` threads work at once."""
     waiting = deque(enumerate(items))
     if not (borrowed := _SPARE.borrow(len(waiting) - 1)):
@@ -55,7 +51,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     return [results[index] for index in range(len(results))]
 
 
-def _next_of(waiting: deque[Item]) -> Item | None:
+def _next_of[Item](waiting: deque[Item]) -> Item | None:
     try:
         return waiting.popleft()
     except IndexError:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -10,7 +9,7 @@ import shapely
 from polarwall.core.artery import Section
 from polarwall.core.geometry import Array, plane_axes
 
-Region: TypeAlias = shapely.Geometry
+type Region = shapely.Geometry
 NOTHING = shapely.Polygon()
 
 

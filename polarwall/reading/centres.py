@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ REQUIRED = ("side", *COORDINATES)
 SIDES = {"left": Side.LEFT, "right": Side.RIGHT, "l": Side.LEFT, "r": Side.RIGHT}
 NAMES = {name.lower(): name for name in Name}
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-
-T = TypeVar("T")
 
 
 def read_centres(path: str | PathLike[str]) -> list[Centreline]:
@@ -102,7 +99,7 @@ def _overflows(cells: list[str], columns: list[str]) -> bool:
     return any(cells[last + 1 :]) or (len(cells) > len(columns) and columns[last] not in (*REQUIRED, "artery"))
 
 
-def _word(place: str, column: str, text: str, meanings: Mapping[str, T]) -> T:
+def _word[T](place: str, column: str, text: str, meanings: Mapping[str, T]) -> T:
     if text.lower() not in meanings:
         choices = ", ".join(dict.fromkeys(map(str, meanings.values())))
         raise InputError(f"{place} has {text[:40]!r} for {column}. Write one of: {choices}.")

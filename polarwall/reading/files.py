@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import IO, TypeVar
+from typing import IO
 
 from polarwall.core.errors import InputError
 from polarwall.reading import limits
 from polarwall.reading.damage import printable, refusing_damage
 
 ZIP_ENCRYPTED_FLAG = 0x1
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +52,7 @@ def on_disk(path: Path) -> File:
     return File(printable(path), path.stat().st_size, lambda: path.open("rb"))
 
 
-def _limited(files: Iterator[T], path: Path) -> list[T]:
+def _limited[T](files: Iterator[T], path: Path) -> list[T]:
     found = list(islice(files, limits.MAX_FILES + 1))
     if len(found) > limits.MAX_FILES:
         raise InputError(f"{path} holds more than the limit of {limits.MAX_FILES:,} files. Give one exam at a time.")

@@ -124,6 +124,6 @@ def irregularity(slices: Sequence[Slice]) -> str | None:
         return f"{cause} between {between(worst)}: {gap}. Export the whole series again."
     drift_mm = np.linalg.norm(offsets_mm - np.outer(depths_mm, normal), axis=1)
     if (drifted := np.flatnonzero(drift_mm > 2 * ROUNDING_MM + MAX_SHEAR * depths_mm)).size:
-        shift = f"{slices[drifted[0]].frame.name} is shifted sideways by {drift_mm[drifted[0]]:.2g} mm"
+        shift = f"{slices[int(drifted[0])].frame.name} is shifted sideways by {drift_mm[drifted[0]]:.2g} mm"
         return f"The stack is sheared: {shift}. Export the original images."
     return None

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -31,10 +30,8 @@ PASS_KEYWORDS = (  # These also differ between the interleaved passes that make 
     ("AcquisitionTime",),
 )
 
-T = TypeVar("T")
 
-
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

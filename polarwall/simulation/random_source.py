@@ -75,7 +75,7 @@ class RandomSource:
 
 def rotation(angles: ArrayLike) -> Array:
     """The matrix that turns about x, then y, then z, in radians."""
-    (cx, cy, cz), (sx, sy, sz) = np.cos(angles), np.sin(angles)
+    (cx, cy, cz), (sx, sy, sz) = (each(np.asarray(angles)) for each in (np.cos, np.sin))
     about_x = np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]])
     about_y = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
     about_z = np.array([[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]])

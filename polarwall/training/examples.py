@@ -114,7 +114,7 @@ def _only_what_the_stack_keeps(scanner: Scanner, spacing_mm: Array) -> tuple[Sca
     return coarse, np.maximum(spacing_mm, [1, 0.5, 0.5])
 
 
-def _label_slab(record: Array, grid: Grid, carotid: Carotid, external: bool) -> None:
+def _label_slab(record: np.void, grid: Grid, carotid: Carotid, external: bool) -> None:
     normal, slot = grid.axes[0], 2 * (carotid.side == Side.LEFT) + external
     planes = grid.to_mm(np.arange(SLAB_SLICES)[:, None] * [1, 0, 0])
     tube = carotid.external if external else carotid.main

@@ -110,7 +110,7 @@ def _slab(slices: Array, labels: dict[tuple[int, int], tuple[Array, float, int]]
     return record
 
 
-def _rasterise(record: Array, index: int, lumen: Array, slot: int, name: int) -> None:
+def _rasterise(record: np.void, index: int, lumen: Array, slot: int, name: int) -> None:
     """A label tells what lies in its lumen and in the wall just around it. Of other vessels it says nothing."""
     pixels = np.moveaxis(np.indices(SLAB_SHAPE[1:]), 0, -1)
     distance_mm = KDTree(subdivide_polygon(np.vstack([lumen, lumen[:1]]), 1)).query(pixels)[0] * STACK_PIXEL_MM

@@ -37,7 +37,7 @@ FAILURES = {"detector": 0.12, "forks": 0.06, "thrombus": 0.01}
 CROPPED_SHARE = 0.3
 PRIOR_SD = 1.0  # Of each weight, for a feature of unit variance.
 
-Examples = tuple[Features, Array]  # And whether the model's statement is true of each.
+Examples = tuple[Features, Array | np.bool]  # And whether the model's statement is true of each.
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ class TripletTask(Task):
 
 def _triplet(record: Array, generator: Generator) -> Array | None:
     """A carotid in two slices, and in the second a dark neighbour that it does not run into."""
-    tail, head = generator.choice(SLAB_SLICES, 2, replace=False)
+    tail, head = generator.choice(SLAB_SLICES, 2, replace=False).tolist()
     slots = np.flatnonzero((record["names"][[tail, head]] > ABSENT).all(axis=0))
     if not len(slots):
         return None

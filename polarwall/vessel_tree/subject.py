@@ -103,7 +103,7 @@ def of_scan(scan: Scan, voxel_mm: float | None = None, bone_hu: float | None = N
             "scan, or follow one black-blood artery through these slices with `polarwall analyze --start`."
         )
     factors = spacing / (voxel_mm or spacing.prod() ** (1 / 3))
-    shape = np.where(np.abs(factors - 1) < CUBIC_WITHIN, voxels.shape, (voxels.shape * factors).round())
+    shape = np.where(np.abs(factors - 1) < CUBIC_WITHIN, voxels.shape, (factors * voxels.shape).round())
     if shape.prod() > MOST_VOXELS or shape.min() < FEWEST_SLICES:
         raise InputError(
             f"That makes {' × '.join(f'{side:.0f}' for side in shape)} voxels. Tracing takes sides of at least "

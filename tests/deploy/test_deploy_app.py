@@ -17,6 +17,7 @@ from polarwall.networks.bundles import shipped_bundle
 from polarwall.simulation.files import write_study
 
 require("holoscan")
+pytestmark = pytest.mark.deploy
 
 APP_YAML = ROOT / "app" / "app.yaml"
 

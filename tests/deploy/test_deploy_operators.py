@@ -13,6 +13,7 @@ import polarwall
 from polarwall.simulation.files import write_study
 
 require("holoscan", "torch")
+pytestmark = pytest.mark.deploy
 
 from polarwall import operators  # noqa: E402  # isort: skip
 from monai.deploy import operators as stock  # noqa: E402

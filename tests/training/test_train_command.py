@@ -106,7 +106,7 @@ def test_evaluate_points_out_the_patient_that_was_trained_on_and_agrees_on_the_o
     assert metrics["figures_without_patients_trained_on"]["true centres"]["wall_dice"]["value"] == pytest.approx(after)
 
 
-@pytest.mark.parametrize("program", ["polarwall", "app"])
+@pytest.mark.parametrize("program", ["polarwall", pytest.param("app", marks=pytest.mark.deploy)])
 def test_analysis_and_the_deploy_application_use_the_bundle(data, trained, tmp_path, program):
     scan, bundle = data / "secret-0" / "dicom", trained[0]
     if program == "app":

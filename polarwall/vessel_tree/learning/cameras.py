@@ -117,7 +117,7 @@ def _soft(image: Array, resolution: float, generator: Generator) -> Array:
     widths = generator.uniform([0.9, 1, 0.9], [1.5, 1, 1.5])
     planes = [ndimage.gaussian_filter(image[colour], blur * widths[colour], truncate=2.5) for colour in range(3)]
     for colour in (0, 2):
-        planes[colour] = np.roll(planes[colour], generator.normal(0, 0.6, 2).round().astype(int), (0, 1))
+        planes[colour] = np.roll(planes[colour], generator.normal(0, 0.6, 2).round().astype(int).tolist(), (0, 1))
     return np.stack(planes)
 
 
