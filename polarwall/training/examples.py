@@ -36,9 +36,9 @@ STRETCH_SLICES = 10
 STRETCH_MM = 23
 STEEP_SHARE = 0.2  # Of stacks: those whose slices lie askew, so that their thickness smears the wall.
 STEEP_TILT = 0.9
-PLAIN_SHARE = 0.1
+PLAIN_SHARE = 0.2
 FILTERED_SHARE = 0.08
-THICKENED_SHARE = 0.15  # Of necks: those with a wall that is thicker all round.
+THICKENED_SHARE = 0.3  # Of necks: those with a wall that is thicker all round.
 ABSENT = -1
 # Two more of a slab's names and kinds, for a site's labels. A lumen that is labelled has a name above ABSENT.
 UNKNOWN = ABSENT - 1
@@ -139,8 +139,8 @@ def sections(u: RandomSource) -> Array:
     side, is_plain = u.count(0, 1), u.coin(PLAIN_SHARE)
     neck = plain(u, neck) if is_plain else neck
     scanner = filtered(u, scanner) if u.coin(0.5 if is_plain else FILTERED_SHARE) else scanner
-    if u.coin(0.5 if is_plain else THICKENED_SHARE):
-        neck = thickened(neck, neck.carotids[side].side, u(-15, 15), u.log(6, 120), 2 * u(0, 1) ** 1.5)
+    if u.coin(0.7 if is_plain else THICKENED_SHARE):
+        neck = thickened(neck, neck.carotids[side].side, u(-15, 15), u.log(8, 240), 2 * u(0, 1) ** 1.5)
     carotid, external = neck.carotids[side], u.coin(0.2)
     axes = draw_axes(u, STEEP_TILT) if scanner.excites_slices and u.coin(STEEP_SHARE) else draw_axes(u)
     tube, (low, high) = carotid.external if external else carotid.main, extent_mm(carotid, external)
