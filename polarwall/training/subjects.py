@@ -8,6 +8,7 @@ from pathlib import Path
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.reading import read
+from polarwall.simulation.canvas import SHARPEST_EDGE_MM
 from polarwall.simulation.clinical.neck import draw_clinical_contrast, draw_clinical_neck
 from polarwall.simulation.neck import Neck, draw_neck
 from polarwall.simulation.protocols import (
@@ -79,6 +80,9 @@ def plain(u: RandomSource, neck: Neck) -> Neck:
     """Even walls in one even tissue, as in a phantom. Without these, a network reads clear walls by its priors."""
     walls = (replace(wall, halo=None, faint=None, fading=None, dark_band=None) for wall in neck.walls)
     even = (replace(wall, grain_strength=u(0, 0.1), distal=1.0, stream=None, eddy=None) for wall in walls)
+    if u.coin(0.5):
+        sharp = SHARPEST_EDGE_MM
+        even = (replace(wall, core=None, calcium=None, outer_edge_mm=sharp, lumen_edge_mm=sharp) for wall in even)
     return replace(neck, layers=(), branches=(), ground=u(0.15, 0.7), walls=tuple(even))
 
 
