@@ -22,7 +22,7 @@ from polarwall.simulation.random_source import RandomSource
 from polarwall.simulation.scanner import Scanner
 from polarwall.simulation.truth import crossing_levels_mm, extent_mm, true_centres_mm, true_contours, true_radii_mm
 from polarwall.simulation.tube import LEVELS_MM, Tube
-from polarwall.training.subjects import draw_protocol, draw_subject, filtered, plain
+from polarwall.training.subjects import as_phantom, draw_protocol, draw_subject, filtered, plain
 
 SLAB_SLICES = 8
 SLAB_SHAPE = (SLAB_SLICES, 160, 224)
@@ -36,7 +36,8 @@ STRETCH_SLICES = 10
 STRETCH_MM = 23
 STEEP_SHARE = 0.2  # Of stacks: those whose slices lie askew, so that their thickness smears the wall.
 STEEP_TILT = 0.9
-PLAIN_SHARE = 0.2
+PHANTOM_SHARE = 0.18
+PLAIN_SHARE = 0.1
 FILTERED_SHARE = 0.08
 THICKENED_SHARE = 0.3  # Of necks: those with a wall that is thicker all round.
 ABSENT = -1
@@ -135,11 +136,13 @@ def _label_slab(record: np.void, grid: Grid, carotid: Carotid, external: bool) -
 
 def sections(u: RandomSource) -> Array:
     """A few sections of one stretch of artery, as analysis would cut them."""
-    neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.8)
-    side, is_plain = u.count(0, 1), u.coin(PLAIN_SHARE)
+    is_phantom, is_plain, side = u.coin(PHANTOM_SHARE), u.coin(PLAIN_SHARE), u.count(0, 1)
+    neck, scanner, spacing = draw_subject(u, draw_protocol(u, routine=0.03), diseased=0.25 if is_phantom else 0.8)
     neck = plain(u, neck) if is_plain else neck
-    scanner = filtered(u, scanner) if u.coin(0.5 if is_plain else FILTERED_SHARE) else scanner
-    if u.coin(0.7 if is_plain else THICKENED_SHARE):
+    scanner = filtered(u, scanner, u(0.4, 0.7)) if u.coin(FILTERED_SHARE) else scanner
+    if is_phantom:
+        neck, scanner = as_phantom(u, neck, scanner)
+    if u.coin(0.65 if is_plain or is_phantom else THICKENED_SHARE):
         neck = thickened(neck, neck.carotids[side].side, u(-15, 15), u.log(8, 240), 2 * u(0, 1) ** 1.5)
     carotid, external = neck.carotids[side], u.coin(0.2)
     axes = draw_axes(u, STEEP_TILT) if scanner.excites_slices and u.coin(STEEP_SHARE) else draw_axes(u)

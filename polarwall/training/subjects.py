@@ -69,21 +69,26 @@ def draw_subject(
     return neck, scanner, spacing
 
 
-def filtered(u: RandomSource, scanner: Scanner) -> Scanner:
+def filtered(u: RandomSource, scanner: Scanner, resolution_mm: float) -> Scanner:
     """With a window over k-space so strong that edges blur without ringing, and little noise is left."""
-    thickness, *in_plane = scanner.resolution_mm
-    back, left = (max(each * u(0.55, 0.9), 0.36) for each in in_plane)
-    return replace(scanner, resolution_mm=(thickness, back, left), apodisation=u(1.5, 4), noise=u.log(0.015, 0.12))
+    thickness = scanner.resolution_mm[0] if scanner.excites_slices else max(resolution_mm, 0.5)
+    resolution = (thickness, resolution_mm, resolution_mm)
+    return replace(scanner, resolution_mm=resolution, apodisation=u(1.5, 3.5), noise=u.log(0.015, 0.12))
 
 
 def plain(u: RandomSource, neck: Neck) -> Neck:
-    """Even walls in one even tissue, as in a phantom. Without these, a network reads clear walls by its priors."""
+    """Even walls in one even tissue. Without these, a network reads clear walls by its priors."""
     walls = (replace(wall, halo=None, faint=None, fading=None, dark_band=None) for wall in neck.walls)
     even = (replace(wall, grain_strength=u(0, 0.1), distal=1.0, stream=None, eddy=None) for wall in walls)
-    if u.coin(0.5):
-        sharp = SHARPEST_EDGE_MM
-        even = (replace(wall, core=None, calcium=None, outer_edge_mm=sharp, lumen_edge_mm=sharp) for wall in even)
     return replace(neck, layers=(), branches=(), ground=u(0.15, 0.7), walls=tuple(even))
+
+
+def as_phantom(u: RandomSource, neck: Neck, scanner: Scanner) -> tuple[Neck, Scanner]:
+    """Of one material, with sharp edges, lying still in a sharp scan."""
+    edge = SHARPEST_EDGE_MM
+    walls = (replace(wall, core=None, calcium=None, outer_edge_mm=edge, lumen_edge_mm=edge) for wall in neck.walls)
+    still = replace(scanner, motion_mm=0, ghost=0)
+    return plain(u, replace(neck, walls=tuple(walls))), filtered(u, still, u.log(0.27, 0.5))
 
 
 @lru_cache
