@@ -30,6 +30,7 @@ def folder(tmp_path):
 
 
 def drag(page, tile, *points_mm):
+    page.hover(tile)  # This waits for the page to stop gliding towards a finding.
     first, *others = (on_screen(page, tile, *point) for point in points_mm)
     page.mouse.move(*first)
     page.mouse.down()
