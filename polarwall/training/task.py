@@ -32,8 +32,8 @@ class Task(Inferer):
 
     def __call__(self, batch: Batch, network: nn.Module) -> Tensor:  # type: ignore[override]
         """In bfloat16, but for processors that would emulate it. Validation is augmented the same way each time."""
-        device, mkldnn = next(network.parameters()).device, torch.backends.mkldnn.is_available()
-        quick = device.type == "cuda" or (mkldnn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        device = next(network.parameters()).device
+        quick = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
         with torch.autocast(device.type, torch.bfloat16, quick), torch.random.fork_rng(enabled=not network.training):
             if not network.training:
                 torch.manual_seed(0)
