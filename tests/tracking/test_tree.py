@@ -97,7 +97,7 @@ def test_a_short_plaque_is_not_flattened(tmp_path):
     assert thickest.max() == pytest.approx(3.5, abs=0.2)
 
 
-@pytest.mark.parametrize(("spacing_mm", "tolerance"), [((2, 0.3, 0.35), 0.1), ((0.5,) * 3, 0.02)])
+@pytest.mark.parametrize(("spacing_mm", "tolerance"), [((2, 0.3, 0.35), 0.05), ((0.5,) * 3, 0.02)])
 def test_an_artery_at_45_degrees_measures_as_it_does_upright(tmp_path, spacing_mm, tolerance):
     """Thick slices blur a tilted wall, which then reads a little thick."""
     means = []
