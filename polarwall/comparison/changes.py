@@ -78,7 +78,7 @@ class Comparison:
 
     @property
     def findings(self) -> list[Stretch]:
-        """The clearest of each group of stretches that overlap and changed in the same way."""
+        """The clearest of each group of stretches that meet and changed in the same way. A change blurs past its ends."""
 
         def order(stretch: Stretch) -> tuple[bool, float]:
             return stretch.whole, -abs(stretch.thickness.change) / self.limit_mm(stretch)
@@ -86,7 +86,7 @@ class Comparison:
         kept: list[Stretch] = []
         for each in sorted(filter(self.finding, self.stretches), key=order):
             rivals = [other for other in kept if other.pair is each.pair and self.finding(other) == self.finding(each)]
-            if not any(other.from_mm < each.to_mm and each.from_mm < other.to_mm for other in rivals):
+            if not any(other.from_mm <= each.to_mm and each.from_mm <= other.to_mm for other in rivals):
                 kept.append(each)
         return sorted(kept, key=self.stretches.index)
 

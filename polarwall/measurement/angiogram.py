@@ -10,7 +10,7 @@ import numpy as np
 
 from polarwall.core.artery import Section, Verdict
 from polarwall.core.geometry import Array
-from polarwall.measurement.measures import measure
+from polarwall.measurement.measures import likeliest_diameter_mm, measure
 
 AGREE_WITHIN_MM = 0.4  # About a pixel of a time of flight. It is also taken as the interval of its diameters.
 RESOLVED_PIXELS = 2.5  # Blur gives any narrower lumen about this width.
@@ -36,7 +36,7 @@ class Angiogram:
 
     def is_narrower(self, sections: Sequence[Section]) -> bool:
         """Whether it shows a narrower place in them than any that was outlined."""
-        outlined_mm = min(measure(each).min_diameter_mm for each in sections)
+        outlined_mm = min(map(likeliest_diameter_mm, sections))
         return bool(self.best_diameters_mm(sections).min() < outlined_mm - AGREE_WITHIN_MM)
 
     def shows_no_flow(self, section: Section) -> bool:
@@ -47,7 +47,7 @@ class Angiogram:
 
     def best_diameters_mm(self, sections: Sequence[Section]) -> Array:
         """The outline's, which is the finer, wherever the two agree."""
-        return np.array([self.diameters_mm[s] if self.overrules(s) else measure(s).min_diameter_mm for s in sections])
+        return np.array([self.diameters_mm[s] if self.overrules(s) else likeliest_diameter_mm(s) for s in sections])
 
 
 NO_ANGIOGRAM = Angiogram()

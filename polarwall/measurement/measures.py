@@ -1,9 +1,10 @@
 """What is measured on one section. docs/measurements.md defines each term."""
 
 from dataclasses import dataclass
+from math import pi, sqrt
 from weakref import WeakKeyDictionary
 
-from polarwall.core.artery import Section
+from polarwall.core.artery import Section, Verdict
 from polarwall.core.geometry import Array, plane_axes
 from polarwall.measurement.contours import area_mm2, distances_mm, least_width_mm, point_lengths_mm
 
@@ -57,3 +58,15 @@ def _measure(section: Section) -> Measures:
         lumen_perimeter_mm=float(lengths.sum()),
         outer_perimeter_mm=float(point_lengths_mm(outer).sum()),
     )
+
+
+def likeliest_diameter_mm(section: Section) -> float:
+    """The lumen's minimum diameter, less the bias of a minimum. A reader's own contour stands.
+
+    Error makes a round lumen look oval, and so narrower. The part of its flatness that error explains is taken out.
+    """
+    measures = measure(section)
+    round_mm = 2 * sqrt(measures.lumen_area_mm2 / pi)
+    error_mm = 0 if section.verdict == Verdict.EDITED else 2 * section.scores.lumen_sd_mm
+    flatness_mm = max(round_mm - measures.min_diameter_mm, 0)
+    return measures.min_diameter_mm + flatness_mm - sqrt(max(flatness_mm**2 - error_mm**2, 0))

@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 
 from polarwall.core.artery import Section
-from polarwall.measurement.measures import measure
-from polarwall.measurement.runs import lengths_of, values_of
+from polarwall.measurement.measures import likeliest_diameter_mm, measure
+from polarwall.measurement.runs import lengths_of
 
 BULB_ENDS_MM = 20.0  # Above the bifurcation, as are the next two.
 BULB_NARROWS_MM = 10.0
@@ -77,4 +77,4 @@ def _is_clear(section: Section) -> bool:
 
 
 def _median_diameter_mm(sections: Sequence[Section]) -> float:
-    return float(np.median(values_of(sections, "min_diameter_mm")))
+    return float(np.median([likeliest_diameter_mm(section) for section in sections]))
