@@ -78,7 +78,7 @@ class Comparison:
 
     @property
     def findings(self) -> list[Stretch]:
-        """The clearest of each group of stretches that meet and changed in the same way. A change blurs past its ends."""
+        """The clearest of each group of stretches that meet and changed in the same way. Change blurs past its ends."""
 
         def order(stretch: Stretch) -> tuple[bool, float]:
             return stretch.whole, -abs(stretch.thickness.change) / self.limit_mm(stretch)

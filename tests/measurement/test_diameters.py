@@ -20,7 +20,7 @@ def test_a_round_throat_that_error_has_made_oval_is_not_read_narrower():
         np.mean([stenosis_percent((1 + error, 1 - error), lumen_sd_mm=sd_mm) for error in errors_mm])
         for sd_mm in (0.12, 0)
     )
-    assert raw > 63
+    assert raw == pytest.approx(60 + 40 * np.abs(errors_mm).mean(), abs=0.05)
     assert allowed == pytest.approx(60, abs=1.5)
 
 
