@@ -21,6 +21,9 @@ NECK_PIXELS = (192, 256)  # Around the boxes. One carotid alone is then far enou
 NECK_MARGIN_MM = 35.0
 BOX_MARGIN_MM = 19.0
 NEARBY_MM = 20.0  # A slice is searched around the boxes of those this near, so that it needs none of its own.
+PLAIN, MIRROR = 1, -1  # The step from one column to the next, in each view of a slice.
+
+Views = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +37,26 @@ class Area:
     def box(self) -> tuple[slice, ...]:
         return tuple(slice(first, first + count) for first, count in zip(self.corner, self.shape, strict=True))
 
-    def seen_by(self, network: Network, multiple: int, stack: Scan, index: int, signs: Array | float = 1.0) -> Array:
-        """[channel, row, column], for an input that is padded to the size that the network needs.
+    def seen_by(
+        self, network: Network, multiple: int, stack: Scan, index: int, views: Views, signs: Array | float = 1.0
+    ) -> Array:
+        """[channel, row, column]: the mean of the views. A mirror multiplies the channels by `signs`.
 
-        A short stack has few slices to pool, and costs little, so it is also seen in a mirror. That multiplies the
-        channels by `signs`.
+        The input is padded to the size that the network needs.
         """
         padded = np.maximum(2, -(-self.shape // multiple)) * multiple
         image = piece(stack.voxels, index, self.corner, tuple(padded))
-        if len(stack.voxels) >= SHORT_STACK:
-            return network(image[None])[0]
-        plain, mirrored = network(np.stack([image, image[..., ::-1]]))
-        return (plain + np.reshape(signs, (-1, 1, 1)) * mirrored[..., ::-1]) / 2
+        answers = network(np.stack([image[..., ::view] for view in views]))
+        mirror = np.reshape(signs, (-1, 1, 1))
+        upright = [
+            each if view == PLAIN else mirror * each[..., ::view] for each, view in zip(answers, views, strict=True)
+        ]
+        return np.mean(upright, axis=0, dtype=np.float32)
+
+
+def views_of(stack: Scan) -> Views:
+    """A short stack has few slices to pool, and costs little, so it is also seen in a mirror."""
+    return (PLAIN, MIRROR) if len(stack.voxels) < SHORT_STACK else (PLAIN,)
 
 
 def whole(stack: Scan) -> Area:
@@ -66,7 +77,7 @@ def neck_area(stack: Scan, detector: Network) -> Area:
         return everything
 
     def scout(index: int) -> Array:
-        return expit(everything.seen_by(detector, shapes.DETECTOR_MULTIPLE, stack, index)[Detection.CENTRE])
+        return expit(everything.seen_by(detector, shapes.DETECTOR_MULTIPLE, stack, index, (PLAIN,))[Detection.CENTRE])
 
     centres = np.max(in_threads(scout, ((np.arange(SCOUTS) + 0.5) * len(stack.voxels) / SCOUTS).astype(int)), axis=0)
     boxes = np.argwhere(centres > SCOUTED_BOX) * DETECTOR_STRIDE

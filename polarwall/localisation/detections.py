@@ -1,7 +1,7 @@
 """What the detector makes of an axial stack: where carotids may be, their names and sides, and which way they face."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -10,7 +10,7 @@ from scipy.special import expit
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.core.threads import in_threads
-from polarwall.localisation.areas import SHORT_STACK, Area, neck_area
+from polarwall.localisation.areas import MIRROR, PLAIN, SCOUTS, Area, neck_area, views_of
 from polarwall.networks.engine import Network
 from polarwall.networks.shapes import DETECTOR_MULTIPLE, DETECTOR_STRIDE, STACK_SLICE_MM, Detection
 
@@ -53,8 +53,13 @@ class Detections:
 
 
 def detect(stack: Scan, detector: Network) -> Detections:
-    """In a long stack of thin slices, each answer serves two of them."""
+    """Among a dozen or more thin slices, each answer serves two, and every other one is from a mirror."""
     neck, count = neck_area(stack, detector), len(stack.voxels)
-    step = 2 if count >= SHORT_STACK and stack.grid.spacing_mm[0] < 1.25 * STACK_SLICE_MM else 1
-    maps = in_threads(partial(neck.seen_by, detector, DETECTOR_MULTIPLE, stack, signs=MIRRORED), range(0, count, step))
+    step = 2 if count >= SCOUTS and stack.grid.spacing_mm[0] < 1.25 * STACK_SLICE_MM else 1
+
+    def answer(index: int) -> Array:
+        views = views_of(stack) if step == 1 else (MIRROR if index // step % 2 else PLAIN,)
+        return neck.seen_by(detector, DETECTOR_MULTIPLE, stack, index, views, MIRRORED)
+
+    maps = in_threads(answer, range(0, count, step))
     return Detections(neck, np.moveaxis(np.repeat(maps, step, axis=0)[:count], 1, -1))

@@ -12,7 +12,7 @@ from skimage.segmentation import watershed
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.core.threads import in_threads
-from polarwall.localisation.areas import Area
+from polarwall.localisation.areas import Area, views_of
 from polarwall.networks.engine import Network
 from polarwall.networks.shapes import CAROTID, DISTANCE_MULTIPLE, STACK_PIXEL_MM, Kind, Lumen
 
@@ -73,7 +73,8 @@ def find_lumens(stack: Scan, areas: Sequence[Area], network: Network, prior: flo
 
     def in_slice(index: int) -> tuple[Array, Array, Array]:
         area = areas[index]
-        found = area.seen_by(network, DISTANCE_MULTIPLE, stack, index)[:, : area.shape[0], : area.shape[1]]
+        found = area.seen_by(network, DISTANCE_MULTIPLE, stack, index, views_of(stack))
+        found = found[:, : area.shape[0], : area.shape[1]]
         found[Lumen.FIRST_KIND + Kind.TISSUE] -= prior
         kinds = softmax(found[Lumen.FIRST_KIND :], axis=0)
         depth = depths[index][area.box] = found[Lumen.DISTANCE].clip(0)
