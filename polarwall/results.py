@@ -1,5 +1,6 @@
 """An Analysis as files, and as tables in memory. docs/outputs.md describes each."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from polarwall.analysis import Analysis
 from polarwall.core.artery import without_rejected
+from polarwall.core.side_by_side import in_turn
 from polarwall.outputs.components import component_labels
 from polarwall.outputs.destination import COMPONENTS, REPORT, RESULTS, STRAIGHTENED, check_destination, result_folder
 from polarwall.outputs.labels import rasterise
@@ -20,33 +22,53 @@ from polarwall.web.report import report_html
 if TYPE_CHECKING:
     import pandas as pd
 
+Files = dict[str, bytes]  # By their paths in the folder.
+Both = Callable[[Callable[[], Files], Callable[[], Files]], tuple[Files, Files]]  # See `side_by_side`.
 
-def save(analysis: Analysis, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+
+def save(analysis: Analysis, folder: str | PathLike[str], *, overwrite: bool = False, both: Both = in_turn) -> None:
     """Write every output into `folder`, whole or not at all."""
     check = partial(check_destination, folder, overwrite)
     check()
-    result_folder(folder).publish(files_of(analysis), check)  # Another run may have finished meanwhile.
+    result_folder(folder).publish(files_of(analysis, both), check)  # Another run may have finished meanwhile.
 
 
-def files_of(analysis: Analysis) -> dict[str, bytes]:
-    """Every output, by its path in the folder."""
+def files_of(analysis: Analysis, both: Both = in_turn) -> Files:
+    """Every output. The labels and the pictures take about as long as each other."""
     results = results_json(analysis)
     kept = replace(analysis, arteries=without_rejected(analysis.arteries))
-    labels = rasterise(kept.arteries, kept.scan)
+    labels, pictures = both(partial(_labels, kept, results), partial(_pictures, analysis, kept, results))
+    tables = {RESULTS: results.encode(), "sections.csv": csv_bytes(SECTION_COLUMNS, section_rows(analysis))}
+    return tables | labels | pictures
+
+
+def _labels(kept: Analysis, results: str) -> Files:
+    scan = kept.scan
+    labels = rasterise(kept.arteries, scan)
+    files = {"labels.nii.gz": nii_gz(labels, scan.affine, scan.source.nifti_spaces, intent="label")}
+    if (components := component_labels(kept, scan.grid)) is not None:
+        files[COMPONENTS] = nii_gz(components, scan.affine, scan.source.nifti_spaces, intent="label")
+    if _has_dicom(kept):
+        from polarwall.outputs.dicom import seg_and_sr_files
+
+        files |= seg_and_sr_files(kept, labels, results)
+    return files
+
+
+def _pictures(analysis: Analysis, kept: Analysis, results: str) -> Files:
     files = {
-        RESULTS: results.encode(),
-        "sections.csv": csv_bytes(SECTION_COLUMNS, section_rows(analysis)),
-        "labels.nii.gz": nii_gz(labels, analysis.scan.affine, analysis.scan.source.nifti_spaces, intent="label"),
         REPORT: report_html(analysis).encode(),
         STRAIGHTENED: straightened_npz(images_of(analysis.arteries, analysis.scan)),
     }
-    if (components := component_labels(kept, kept.scan.grid)) is not None:
-        files[COMPONENTS] = nii_gz(components, analysis.scan.affine, analysis.scan.source.nifti_spaces, intent="label")
-    if kept.scan.source.images and kept.arteries:
-        from polarwall.outputs.dicom import dicom_files
+    if _has_dicom(kept):
+        from polarwall.outputs.dicom import overlay_files
 
-        files |= dicom_files(kept, labels, results)
+        files |= overlay_files(kept, results)
     return files
+
+
+def _has_dicom(kept: Analysis) -> bool:
+    return bool(kept.scan.source.images and kept.arteries)
 
 
 def to_pandas(analysis: Analysis) -> dict[str, "pd.DataFrame"]:

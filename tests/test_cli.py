@@ -106,4 +106,6 @@ def test_a_run_leaves_nothing_in_the_home_folder_as_telemetry_would(demo, tmp_pa
 def test_the_numbers_do_not_depend_on_the_number_of_threads(demo, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "5")
     assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path).returncode == 0
-    assert (tmp_path / "results.json").read_bytes() == (demo[0] / "results.json").read_bytes()
+    for name in ("results.json", "labels.nii.gz", "report.html"):
+        assert (tmp_path / name).read_bytes() == (demo[0] / name).read_bytes()
+    assert sorted(os.listdir(tmp_path / "dicom")) == sorted(os.listdir(demo[0] / "dicom"))

@@ -64,7 +64,8 @@ def analyze(
     overwrite: Overwrite = False,
 ) -> None:
     """Outline both carotids, or one artery; write tables, labels, SEG and SR."""
-    from polarwall import console, inputs, outputs, pipeline
+    from polarwall import console, inputs, outputs, pipeline, results
+    from polarwall.core.side_by_side import side_by_side
 
     point, settings = point_from(start), settings_from(settings_file)
     settings = replace(settings, plane=plane or settings.plane)
@@ -85,7 +86,8 @@ def analyze(
                 scan, centres, start=point, side=side, settings=settings, bundle=bundle, device=device, progress=begin
             )
         begin("Writing the results")
-        replace(analysis, label=label).save(output, overwrite=overwrite)
+        analysis = replace(analysis, label=label)
+        results.save(analysis, output, overwrite=overwrite, both=side_by_side)
     console.show_analysis(analysis, output)
 
 

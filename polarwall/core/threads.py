@@ -6,8 +6,9 @@ and the numbers do not depend on how many cores there are.
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import count
 from threading import Lock
 
@@ -49,6 +50,17 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable
         finally:
             waiting.clear()  # After Ctrl+C, nothing more is begun.
     return [results[index] for index in range(len(results))]
+
+
+@contextmanager
+def spare_core() -> Iterator[bool]:
+    """Whether the limit left one for other work than threads. They then do without it."""
+    borrowed = _SPARE.borrow(1)
+    try:
+        yield bool(borrowed)
+    finally:
+        if borrowed:
+            _SPARE.give_back()
 
 
 def _next_of[Item](waiting: deque[Item]) -> Item | None:
