@@ -41,7 +41,7 @@ def plaque_rads(
     category = next(name for name, applies in categories.items() if applies)
     may_bleed = not bleeds and None in haemorrhage
 
-    evidence = [f"wall up to {thickest_mm:.1f} mm"]
+    evidence = [f"CCA or ICA wall up to {thickest_mm:.1f} mm"]
     if bleeds:
         evidence.append(f"{'at least ' * (None in haemorrhage)}{sum(filter(None, haemorrhage)):.0f} mm3 of haemorrhage")
     else:
