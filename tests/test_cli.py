@@ -108,4 +108,4 @@ def test_the_numbers_do_not_depend_on_the_number_of_threads(demo, tmp_path, monk
     assert polarwall("analyze", demo[0] / "study" / "dicom", "-o", tmp_path).returncode == 0
     for name in ("results.json", "labels.nii.gz", "report.html"):
         assert (tmp_path / name).read_bytes() == (demo[0] / name).read_bytes()
-    assert sorted(os.listdir(tmp_path / "dicom")) == sorted(os.listdir(demo[0] / "dicom"))
+    assert {each.name for each in tmp_path.glob("dicom/*")} == {each.name for each in demo[0].glob("dicom/*")}

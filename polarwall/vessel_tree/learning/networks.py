@@ -34,10 +34,11 @@ class Level(nn.Module):
             Level(dims, widths[1:]) if rest else nn.Identity(),
             Conv[Conv.CONV, dims](coarser, own, 1),
         )
+        self.enlarge = nn.Upsample(scale_factor=2)
         self.merge = _block(dims, own, own)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.merge(features + functional.interpolate(self.coarser(features), scale_factor=2.0))
+        return self.merge(features + self.enlarge(self.coarser(features)))
 
 
 class Tracer(nn.Module):

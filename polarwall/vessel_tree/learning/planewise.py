@@ -1,10 +1,15 @@
-"""3D convolutions rewritten as 2D ones for export. ONNX Runtime has fast kernels only for those."""
+"""3D layers rewritten as 2D ones for export. ONNX Runtime has fast kernels only for those."""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
+from monai.networks.blocks import Convolution
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from polarwall.vessel_tree.learning.networks import Tracer
 
 
 class Planewise(nn.Module):
@@ -25,10 +30,25 @@ class Planewise(nn.Module):
         return result.unflatten(0, (-1, stacked.shape[1])).transpose(1, 2)
 
 
-def planewise(network: nn.Module) -> nn.Module:
-    """A copy. Its kernels, strides and padding must be the same along all axes."""
+class Doubled(nn.Module):
+    """Gives what an enlargement by two does, from the nearest voxels."""
+
+    def forward(self, volumes: Tensor) -> Tensor:
+        planes = functional.interpolate(volumes.transpose(1, 2).flatten(0, 1), scale_factor=2.0)
+        return torch.stack([planes, planes], dim=1).view(-1, 2 * volumes.shape[2], *planes.shape[1:]).transpose(1, 2)
+
+
+def planewise(network: Tracer) -> Tracer:
+    """For inference. Its kernels, strides and padding must be the same along all axes."""
+    if network.dims == 2:
+        return network
     network = deepcopy(network)
+    blocks: list[Any] = [each for each in network.modules() if isinstance(each, Convolution)]
+    for block in blocks:  # A normalisation on its own would need the planes as a volume again.
+        block.conv, block.adn.N = fuse_conv_bn_eval(block.conv, block.adn.N), nn.Identity()
     for name, module in [*network.named_modules()]:
-        if isinstance(module, nn.Conv3d) and module.kernel_size[0] > 1:
+        if isinstance(module, nn.Conv3d):
             network.set_submodule(name, Planewise(module))
+        elif isinstance(module, nn.Upsample):
+            network.set_submodule(name, Doubled())
     return network
