@@ -59,7 +59,8 @@ def _carry_stretch(fixed: Straightened, planes: Array, moving: Straightened, mot
     outside = (known[:, 1] > 0.5) & (outlined_mm[:, 1, :, None].clip(0) + CLEAR_OF_WALL_MM < ALONG_RAY_MM)
     after *= _gains(before[:, 1], after[:, 1], outside)[:, None, None, None]
 
-    walls_mm = np.linalg.norm(edges[:, 1] - edges[:, 0], axis=-1)
+    lumens, outers = edges.swapaxes(0, 1)
+    walls_mm = np.linalg.norm(outers - lumens, axis=-1)
     profiles = Profiles(before, after, known[..., len(ALONG_RAY_MM) // 2], walls_mm)
     small = profiles.fit(0 * outlined_mm)
     large = profiles.fit(profiles.best_start(gaussian_filter1d(outlined_mm, 1.0, axis=0)))

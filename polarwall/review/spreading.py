@@ -140,6 +140,6 @@ def _cheapest_path(costs: Array, own_changes: Array, steps_mm: Array) -> Array:
 def _keeping_apart(radii_mm: Array, moves_mm: Array) -> Array:
     """The moves [boundary, ray], changed so that the lumen stays open and the wall gets no thinner than it may be."""
     lumen_mm, outer_mm = radii_mm + moves_mm
-    lumen_mm = np.maximum(lumen_mm, np.minimum(radii_mm[0], SMALLEST_RADIUS_MM))
-    outer_mm = np.maximum(outer_mm, lumen_mm + np.minimum(radii_mm[1] - radii_mm[0], THINNEST_MM))
+    lumen_mm = lumen_mm.clip(min=radii_mm[0].clip(max=SMALLEST_RADIUS_MM))
+    outer_mm = outer_mm.clip(min=lumen_mm + (radii_mm[1] - radii_mm[0]).clip(max=THINNEST_MM))
     return np.array([lumen_mm, outer_mm]) - radii_mm

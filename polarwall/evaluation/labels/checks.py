@@ -43,7 +43,7 @@ def _check_sides(runs: list[Run]) -> None:
         raise InputError("Its left labels lie on the patient's right. Sides are the patient's, not the screen's.")
     for side in Side:
         centres = np.reshape([each.centre_mm for run in runs if run.side == side for each in run.sections], (-1, 3))
-        across, along = (np.abs(centres[:, None, axis] - centres[:, axis]) for axis in (0, 2))
+        across, along = (abs(axis[:, None] - axis) for axis in centres.T[::2])
         if np.any((across > ONE_SIDE_MM) & (along < across / 3)):
             raise InputError(
                 f"Its {side} labels lie on both sides of the neck. Leave the side out, or label each apart."

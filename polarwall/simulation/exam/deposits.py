@@ -30,7 +30,7 @@ class Deposit:
         """At `points_mm` [3, ...], whose depths in the lumen and in the outer boundary are given."""
         x, y, z = (axis - np.float32(centre) for axis, centre in zip(points_mm, self.centre_mm, strict=True))
         own = self.radius_mm - np.sqrt(x * x + y * y + (z * (self.radius_mm / self.half_length_mm)) ** 2)
-        return np.minimum(own, np.minimum(outer - self.adventitia_mm, -lumen - max(self.cap_mm, 0)))
+        return own.clip(max=outer - self.adventitia_mm).clip(max=-lumen - max(self.cap_mm, 0))
 
 
 @dataclass(frozen=True, eq=False)
