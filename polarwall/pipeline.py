@@ -23,6 +23,7 @@ from polarwall.plaque.alignment import align
 from polarwall.reading.limits import field_problem
 from polarwall.reading.signal import check_clipping, check_is_no_label_map, with_black_at_zero
 from polarwall.reading.volumes import check_affine
+from polarwall.segmentation.confidence import flag_if_lone
 from polarwall.segmentation.planes import evenly_spaced
 from polarwall.segmentation.sections import outline
 from polarwall.segmentation.sharing import shared_out
@@ -135,7 +136,8 @@ def segment(tracked: Tracked, networks: Networks, settings: Settings) -> Analysi
         check_against_image(tracked.lines, upright, networks)
     lines = (evenly_spaced(line, upright, settings.plane) if tracked.searched else line for line in tracked.lines)
     outlined = [*chain(*in_threads(lambda line: outline(line, upright, networks, settings), lines))]
-    arteries = tuple(shared_out(outlined, may_drop=tracked.searched))
+    shared = shared_out(outlined, may_drop=tracked.searched)
+    arteries = tuple(flag_if_lone(each, shared) if tracked.searched else each for each in shared)
     check_clipping(upright, arteries)
     warnings = tuple(warnings_of(tracked.scan, arteries, tracked.searched, tracked.side_is_guessed))
     analysis = Analysis(

@@ -27,6 +27,7 @@ class Reason(StrEnum):
     UNCERTAIN = "uncertain contour"
     INTERPOLATED = "interpolated centre"
     DOUBTFUL = "doubtful artery"
+    LONE = "only one branch"
     GREY = "lumen is not black"
     CUT = "cut by the image edge"
     COARSE = "voxels too coarse"

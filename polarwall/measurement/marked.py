@@ -16,7 +16,7 @@ from polarwall.measurement.runs import lengths_of, values_of
 from polarwall.measurement.stenosis import NARROWING_ENDS_MM
 
 JOINED_WITHIN_MM = 2.5  # Marked sections with no more than this between them are one stretch.
-GUESSES = {Reason.INTERPOLATED, Reason.DOUBTFUL, Reason.GREY}
+GUESSES = {Reason.INTERPOLATED, Reason.DOUBTFUL, Reason.LONE, Reason.GREY}
 
 
 class KeyNumber(StrEnum):

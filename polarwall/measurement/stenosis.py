@@ -36,6 +36,7 @@ class MissingReason(StrEnum):
     COLLAPSED = "internal carotid beyond the bulb has collapsed"
     OCCLUDED = "the internal carotid is occluded"
     GAP = "part of the artery was not seen"
+    LONE = "only one branch was found, and it may be the external carotid"
     GREY = "a lumen that is not black may hide plaque"
     NO_FLOW = "the time of flight shows no flow in part of the lumen"
     UNRESOLVED = "the lumen is narrower than the time of flight resolves"
@@ -122,6 +123,7 @@ def stenosis_along(
         MissingReason.NO_FLOW: any(map(angiogram.shows_no_flow, wanted)),
         MissingReason.UNRESOLVED: angiogram.overrules(throat[0]) and not angiogram.resolves(throat[0]),
         MissingReason.BEYOND: is_last and (angiogram.narrowest_beyond_mm or inf) < narrow_mm - AGREE_WITHIN_MM,
+        MissingReason.LONE: any(each.needs_review and Reason.LONE in each.reasons for each in wanted),
         MissingReason.GREY: any(each.needs_review and Reason.GREY in each.reasons for each in unchecked),
         MissingReason.NO_REFERENCE: reference.kind == ReferenceKind.NARROWEST_NORMAL,
     }

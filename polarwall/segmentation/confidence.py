@@ -1,10 +1,11 @@
 """How far each section can be trusted, and which ones a reader should look at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarwall.core.artery import Name, Reason, Scores, Section, State
+from polarwall.core.artery import Artery, Name, Reason, Scores, Section, State
 from polarwall.core.centreline import SURE_SCORE, Centreline
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
@@ -21,6 +22,7 @@ LONE_WEIGHT = 0.1  # With less than this of neighbours, a section is taken to be
 INSIDE_LUMEN = np.array([0.25, 0.45, 0.65])  # Shares of the lumen's radius at which the blur of the wall is slight.
 GREY_SHARE = 0.42  # Of the way from the artery's blood to its wall. A brighter lumen may hide plaque.
 BULB_MM = 20.0  # On either side of the bifurcation, where stenoses lie.
+PARTED_MM = 4.0  # Above the bifurcation. From here on, each branch has a lumen of its own.
 HIGHEST_QUALITY = 100.0  # For an image without noise.
 
 
@@ -59,6 +61,18 @@ def flag_sections(
         replace(section, reasons=tuple(reason for reason, marked in marks.items() if marked[index]))
         for index, section in enumerate(sections)
     ]
+
+
+def flag_if_lone(artery: Artery, arteries: Sequence[Artery]) -> Artery:
+    """An internal carotid with no external beside it may be the external, and the internal too tight to be seen."""
+    has_external = any((each.side, each.name) == (artery.side, Name.ECA) for each in arteries)
+    if has_external or artery.name != Name.ICA or not artery.from_bifurcation:
+        return artery
+    sections = (
+        replace(each, reasons=(*each.reasons, Reason.LONE)) if PARTED_MM < each.position_mm < BULB_MM else each
+        for each in artery.sections
+    )
+    return replace(artery, sections=tuple(sections))
 
 
 @dataclass(frozen=True, eq=False)

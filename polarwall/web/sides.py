@@ -11,6 +11,7 @@ MAY_HIDE_A_THROAT = (
     MissingReason.NO_FLOW,
     MissingReason.UNRESOLVED,
     MissingReason.BEYOND,
+    MissingReason.LONE,
     MissingReason.GREY,
 )
 

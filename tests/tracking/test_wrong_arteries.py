@@ -9,7 +9,7 @@ import pytest
 from necks import clear_neck, clinical_neck, sections_of, write_centres
 
 from polarwall import InputError, NoArteryError, Scan, analyze, read
-from polarwall.core.artery import End, State
+from polarwall.core.artery import End, State, Verdict
 from polarwall.core.geometry import Grid
 from polarwall.outputs.saved import read_results
 from polarwall.simulation.other_bodies import draw_other_body
@@ -58,6 +58,25 @@ def test_an_internal_carotid_filled_with_tissue_is_an_occlusion_with_its_positio
     assert occluded["summary"]["stenosis_percent"] is None
     assert max(each.centre_mm[2] for each in sections_of(analysis, "left")) < neck.carotids[1].occluded_above_mm + 2
     assert ["left" in text and "occluded" in text for text in analysis.warnings] == [True]
+
+
+def test_a_lone_branch_gives_no_stenosis_until_a_reader_has_seen_it():
+    def without_external(neck):
+        right, left = neck.carotids
+        nothing = np.full_like(left.external.lumen_mm, -5)
+        external = replace(left.external, lumen_mm=nothing, outer_mm=nothing)
+        return replace(neck, carotids=(right, replace(left, external=external)))
+
+    analysis = analyze(clear_neck(2, shape=(52, 170, 240), edit=without_external)[0])
+    right, left = (each for each in analysis.arteries if each.name == "ICA")
+    assert analysis.summary(right).stenosis_percent < 30
+    assert analysis.summary(left).stenosis_percent is None
+    assert "only one branch" in analysis.summary(left).stenosis_blank_reason
+    assert analysis.marked_stretches[0].artery is left
+
+    accepted = replace(left, sections=tuple(replace(each, verdict=Verdict.ACCEPTED) for each in left.sections))
+    reviewed = replace(analysis, arteries=tuple(accepted if each is left else each for each in analysis.arteries))
+    assert reviewed.summary(accepted).stenosis_percent < 30
 
 
 @pytest.mark.parametrize("seed", range(4))
