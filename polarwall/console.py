@@ -60,11 +60,13 @@ def show_analysis(analysis: Analysis, folder: Path) -> None:
     if analysis.alignment:
         console.print()
     table = Table("Artery\n", *(Column(title, justify="right") for title, _, _ in COLUMNS), box=None, pad_edge=False)
-    for artery in analysis.arteries:
-        summary = vars(analysis.summary(artery))
+    summaries = {artery: vars(analysis.summary(artery)) for artery in analysis.arteries}
+    for artery, summary in summaries.items():
         cells = (_cell(summary, name, form) for _, name, form in COLUMNS)
         table.add_row(f"{artery.side} {artery.name}", *cells)
     console.print(table, "")
+    if any(summary[bound] is not None for summary in summaries.values() for _, bound in BOUNDS.values()):
+        console.print("A figure with < or > is only a bound. The report says why.", soft_wrap=True)
     for side, rads in analysis.plaque.rads.items():
         console.print(f"Plaque-RADS on the {side}: {rads} ({rads.evidence})", soft_wrap=True)
     for artery, own in analysis.plaque.summaries.items():

@@ -93,7 +93,7 @@ class Forest:
 def rooted(tracks: Tracks, start: Array | None, source: tuple[Array, float] | None = None) -> Forest:
     """The tree at `start`, rooted there. Without one, every tree, the longest first and rooted at its thickest end.
 
-    `source` is the centre and radius of where all vessels come from. Each is then rooted as near to that as it comes.
+    `source` is the centre and radius of where all vessels come from. Each is then rooted in that, or as near as it comes.
     """
     graph = tracks.graph
     if start is not None:
@@ -115,10 +115,11 @@ def _end_radii(tracks: Tracks) -> dict[int, float]:
 
 
 def _nearness(tracks: Tracks, centre: Array, radius: float) -> dict[int, float]:
-    """Of every end, and of the junctions within `radius`."""
+    """Of every end, and of the junctions within `radius`. There the widest is best, since twigs end there too."""
     apart = np.linalg.norm(tracks.points - centre, axis=1)
     degrees = tracks.graph.degree
-    return {node: -apart[node] for node, degree in degrees if degree == 1 or (degree > 2 and apart[node] < radius)}
+    worth = np.where(apart < radius, tracks.radii, -apart)
+    return {node: worth[node] for node, degree in degrees if degree == 1 or (degree > 2 and apart[node] < radius)}
 
 
 def _root_at(tracks: Tracks, start: Array) -> list[int]:

@@ -80,6 +80,13 @@ def test_generations_count_from_the_disc_even_if_a_far_end_is_wider():
     assert (root["start_x_px"], root["start_y_px"]) == pytest.approx(towards(0, 20), abs=3)
 
 
+def test_within_the_disc_a_trunk_is_the_root_and_not_a_twig_that_ends_nearer_its_middle():
+    start, fork = towards(0, 0.4 * DISC.diameter), towards(0, 120)
+    tubes = [(start, fork, 5), (fork, towards(10, 240), 4), (fork, towards(70, 70), 1.5)]
+    root = measured(drawn([*tubes, (towards(70, 70), towards(110, 8), 1.5)]), DISC).branches[0]
+    assert (root["start_x_px"], root["start_y_px"]) == pytest.approx(start, abs=4)
+
+
 def test_the_fractal_dimensions_of_a_line_a_koch_curve_and_a_plane():
     curve = np.array([0, 2187 + 0j])
     for _ in range(7):
