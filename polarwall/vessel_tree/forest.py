@@ -93,7 +93,7 @@ class Forest:
 def rooted(tracks: Tracks, start: Array | None, source: tuple[Array, float] | None = None) -> Forest:
     """The tree at `start`, rooted there. Without one, every tree, the longest first and rooted at its thickest end.
 
-    `source` is the centre and radius of where all vessels come from. Each is then rooted in that, or as near as it comes.
+    `source` is the centre and radius of where all vessels come from. Each is then rooted in that, or nearest it.
     """
     graph = tracks.graph
     if start is not None:
