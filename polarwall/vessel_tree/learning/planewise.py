@@ -35,7 +35,8 @@ class Doubled(nn.Module):
 
     def forward(self, volumes: Tensor) -> Tensor:
         planes = functional.interpolate(volumes.transpose(1, 2).flatten(0, 1), scale_factor=2.0)
-        return torch.stack([planes, planes], dim=1).view(-1, 2 * volumes.shape[2], *planes.shape[1:]).transpose(1, 2)
+        twice = torch.stack([planes, planes], dim=1)
+        return twice.reshape(-1, 2 * volumes.shape[2], *planes.shape[1:]).transpose(1, 2)
 
 
 def planewise(network: Tracer) -> Tracer:
