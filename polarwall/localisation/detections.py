@@ -10,11 +10,12 @@ from scipy.special import expit
 from polarwall.core.geometry import Array
 from polarwall.core.scan import Scan
 from polarwall.core.threads import in_threads
-from polarwall.localisation.areas import MIRROR, PLAIN, SCOUTS, Area, neck_area, views_of
+from polarwall.localisation.areas import MIRROR, PLAIN, Area, neck_area, views_of
 from polarwall.networks.engine import Network
 from polarwall.networks.shapes import DETECTOR_MULTIPLE, DETECTOR_STRIDE, STACK_SLICE_MM, Detection
 
 WEAKEST_BOX = 0.12
+MANY_SLICES = 12
 MIRRORED = np.where(np.equal(list(Detection), Detection.LEFT), -1, 1).astype(np.float32)
 CELL = np.array([1, DETECTOR_STRIDE, DETECTOR_STRIDE])  # One output of the detector, in the stack's voxels.
 
@@ -53,9 +54,9 @@ class Detections:
 
 
 def detect(stack: Scan, detector: Network) -> Detections:
-    """Among a dozen or more thin slices, each answer serves two, and every other one is from a mirror."""
+    """Among many thin slices, each answer serves two, and every other one is from a mirror."""
     neck, count = neck_area(stack, detector), len(stack.voxels)
-    step = 2 if count >= SCOUTS and stack.grid.spacing_mm[0] < 1.25 * STACK_SLICE_MM else 1
+    step = 2 if count >= MANY_SLICES and stack.grid.spacing_mm[0] < 1.25 * STACK_SLICE_MM else 1
 
     def answer(index: int) -> Array:
         views = views_of(stack) if step == 1 else (MIRROR if index // step % 2 else PLAIN,)
